@@ -1,0 +1,1 @@
+"""Guided depth super-resolution for ROS 2."""

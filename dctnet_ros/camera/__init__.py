@@ -1,0 +1,1 @@
+"""Image codecs, lens models, registration, pairing and static transforms."""

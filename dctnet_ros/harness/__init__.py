@@ -1,0 +1,1 @@
+"""Offline measurement: bags, metrics, baselines, tuning and reports."""

@@ -1,0 +1,1 @@
+"""The harness on a running ROS graph."""

@@ -1,0 +1,1 @@
+"""The networks in PyTorch, their weight files and their export to ONNX."""

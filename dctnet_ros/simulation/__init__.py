@@ -1,0 +1,1 @@
+"""Procedural scenes and sensor models, for training, tests and the demo."""
