@@ -1,0 +1,37 @@
+"""Options that several commands share. Where one is left out, its value is None."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+ModelOption = Annotated[
+    str | None,
+    typer.Option(
+        "--model",
+        metavar="NAME|FILE",
+        help="default, paper-x4, paper-x8, paper-x16, paper-real, or a file of weights.",
+    ),
+]
+BackendOption = Annotated[
+    str | None,
+    typer.Option("--backend", metavar="NAME", help="auto, tensorrt, onnxruntime or torch."),
+]
+CameraOption = Annotated[
+    str | None,
+    typer.Option("--camera", metavar="PRESET", help="A camera preset, such as azure_kinect."),
+]
+ParamsOption = Annotated[
+    Path | None,
+    typer.Option("--params", metavar="YAML", help="A ROS parameter file, as `dctnet tune` writes."),
+]
+LambdaGainOption = Annotated[
+    float | None,
+    typer.Option("--lambda-gain", help="How far depth follows colour: 0 to 4, and 1 as trained."),
+]
+JsonOption = Annotated[
+    Path | None, typer.Option("--json", metavar="FILE", help="Write the figures as JSON.")
+]
+ReportOption = Annotated[
+    Path | None, typer.Option("--report", metavar="FILE", help="Write the HTML report here.")
+]

@@ -1,0 +1,45 @@
+"""ONNX Runtime on the CPU: the back end without a GPU, and the reference for those with one."""
+
+import os
+from typing import cast
+
+import numpy as np
+import onnxruntime
+from numpy.typing import NDArray
+
+from dctnet_ros.model.signature import OUTPUT_NAME
+from dctnet_ros.runtime.backend import Feeds, FixedSizeBackend, Runner, Size
+from dctnet_ros.runtime.graph import CPU, Graph, options_for
+
+_MAX_THREADS = 8
+
+
+class OnnxBackend(FixedSizeBackend):
+    name = "onnxruntime"
+
+    def __init__(self, graph: Graph) -> None:
+        super().__init__(f"{_thread_count()} CPU threads", graph.size_multiple)
+        self._graph = graph
+
+    def _compile(self, size: Size) -> Runner:
+        return onnx_runner(self._graph.onnx, size)
+
+
+def onnx_runner(onnx: bytes, size: Size) -> Runner:
+    options = options_for(size)
+    options.intra_op_num_threads = _thread_count()
+    # A thread that spins while it waits takes its core from registration and from DDS.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    session = onnxruntime.InferenceSession(onnx, options, CPU)
+    names = [tensor.name for tensor in session.get_inputs()]
+
+    def run(feeds: Feeds) -> NDArray[np.float32]:
+        (depth_m,) = session.run([OUTPUT_NAME], {name: feeds[name] for name in names})
+        return cast(NDArray[np.float32], depth_m)
+
+    return run
+
+
+def _thread_count() -> int:
+    """The cores that this process may use. ONNX Runtime's default counts the whole machine's."""
+    return min(len(os.sched_getaffinity(0)), _MAX_THREADS)

@@ -1,0 +1,75 @@
+"""One description of the package for pip and for colcon."""
+
+from pathlib import Path
+from xml.etree import ElementTree
+
+from setuptools import find_packages, setup
+
+NAME = "dctnet_ros"
+MANIFEST = ElementTree.parse("package.xml")
+
+
+def files_in(folder: str) -> list[str]:
+    return sorted(str(path) for path in Path(folder).glob("*.*"))
+
+
+setup(
+    name=NAME,
+    version=MANIFEST.findtext("version"),
+    description=MANIFEST.findtext("description"),
+    maintainer=MANIFEST.findtext("maintainer"),
+    maintainer_email=MANIFEST.find("maintainer").get("email"),
+    license=MANIFEST.findtext("license"),
+    python_requires=">=3.10",
+    # dctnet_ros/engines and dctnet_ros/config are links to the folders beside this file.
+    packages=[*find_packages(include=[NAME, f"{NAME}.*"]), f"{NAME}.engines", f"{NAME}.config"],
+    package_data={
+        "": ["py.typed", "*.html", "*.jinja"],
+        f"{NAME}.engines": ["*.*"],
+        f"{NAME}.config": ["*.*"],
+    },
+    data_files=[
+        ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
+        (f"share/{NAME}", ["package.xml"]),
+        (f"share/{NAME}/launch", files_in("launch")),
+        (f"share/{NAME}/config", files_in("config")),
+    ],
+    install_requires=[
+        "filelock>=3.6",
+        "jinja2>=3.0",
+        "matplotlib>=3.5",
+        "numba>=0.59",
+        "numpy>=1.26",
+        "onnx>=1.16",
+        "onnxruntime>=1.18",
+        "opencv-contrib-python-headless>=4.8",
+        "pillow>=9.1",
+        "psutil>=5.9",
+        "pyyaml>=5.4",
+        "rosbags>=0.11",
+        "safetensors>=0.4",
+        "scikit-image>=0.22",
+        "scipy>=1.11",
+        "tqdm>=4.57",
+        "typer>=0.16",
+    ],
+    extras_require={
+        "torch": ["torch>=2.5"],
+        # TensorRT itself comes from JetPack, or from `pip install tensorrt` on a desktop.
+        "tensorrt": ["cuda-python>=12.6.2", "polygraphy>=0.49.24"],
+        # ROS 2 Jazzy as wheels, for the demo and the tests where no ROS is installed.
+        "ros-wheels": [
+            "ros-rclpy[fastrtps]==7.1.6",
+            "ros-sensor-msgs==5.3.6",
+            "ros-diagnostic-msgs==5.3.6",
+        ],
+        "test": ["hypothesis", "pytest", "pytest-timeout"],
+        "lint": ["import-linter", "mypy", "ruff", "types-psutil", "types-PyYAML", "types-tqdm"],
+    },
+    entry_points={
+        "console_scripts": [
+            "dctnet = dctnet_ros.cli.main:main",
+            "dctnet_node = dctnet_ros.ros.main:main",
+        ],
+    },
+)
