@@ -1,0 +1,129 @@
+"""Procedural scenes with exact depth. Geometry is inverse depth, in which planes are linear."""
+
+import cv2
+import numpy as np
+
+from dctnet_ros.simulation.fields import (
+    Image,
+    Rng,
+    blurred,
+    chance,
+    log_uniform,
+    offset,
+    ramp,
+    shifted,
+    smooth_noise,
+)
+from dctnet_ros.simulation.shapes import draw_outline
+from dctnet_ros.simulation.textures import draw_colour, draw_texture
+
+_FARTHEST = 0.15
+
+
+def _scaled(rgb: Image, factor: Image) -> Image:
+    return cv2.multiply(rgb, cv2.cvtColor(factor, cv2.COLOR_GRAY2RGB))
+
+
+def _blend(below: Image, above: Image, opacity: Image) -> None:
+    below += _scaled(above - below, opacity)
+
+
+class _Canvas:
+    def __init__(self, rng: Rng, size: int) -> None:
+        self.rng, self.size = rng, size
+        self.palette = [draw_colour(rng) for _ in range(rng.integers(2, 12))]
+        self.slope = log_uniform(rng, 2e-4, 2.5e-3)
+        self.light = offset(rng, rng.uniform(0.1, 0.5) / self.slope)
+        self.nearness = (1 + self._tilt((size, size))).clip(_FARTHEST)
+        self.rgb = self._texture((size, size))
+
+    def _tilt(self, shape: tuple[int, ...]) -> Image:
+        return ramp(self.rng, shape) * (self.slope * self.rng.exponential(0.8))
+
+    def _texture(self, shape: tuple[int, ...]) -> Image:
+        colour = self.palette[self.rng.integers(len(self.palette))] * self.rng.uniform(0.7, 1.3)
+        return draw_texture(self.rng, shape, colour)
+
+    def add_wall(self, slope: float) -> None:
+        """A plane that meets the others in a corner. A steep one is a floor at a grazing angle."""
+        distance = ramp(self.rng, self.nearness.shape) + self.rng.uniform(-0.4, 0.4) * self.size
+        plane = 1 + distance * slope
+        _blend(self.rgb, self._texture(plane.shape), (plane > self.nearness).astype(np.float32))
+        self.nearness = np.maximum(self.nearness, plane)
+
+    def _relief(self, inside: Image) -> Image:
+        """Height above the object's own plane: rounded, creased, rippled or flat."""
+        rng, shape = self.rng, inside.shape
+        relief = self._tilt(shape)
+        if chance(rng, 0.5):
+            inset = cv2.distanceTransform(inside.view(np.uint8), cv2.DIST_L2, 5).clip(0, self.size)
+            radius = max(float(inset.max()), 1.0) * rng.uniform(0.2, 1)
+            rounded = np.sqrt(1 - (1 - (inset / radius).clip(0, 1)) ** 2) * radius
+            relief += blurred(rounded, 1.0) * (self.slope * rng.uniform(0.3, 1.5))
+        elif chance(rng, 0.5):
+            for _ in range(rng.integers(1, 3)):
+                face = 2 * self._tilt(shape) + self.slope * rng.uniform(0, 0.3) * max(shape)
+                relief = np.minimum(relief, face)
+        if chance(rng, 0.25):
+            grain_px = log_uniform(rng, 6, 60)
+            relief += smooth_noise(rng, shape, grain_px) * (
+                grain_px * self.slope * rng.random() / 3
+            )
+        return relief
+
+    def _shade(self, texture: Image, relief: Image) -> Image:
+        facing = cv2.Sobel(relief, -1, 1, 0, scale=self.light[0] / 8)
+        facing += cv2.Sobel(relief, -1, 0, 1, scale=self.light[1] / 8)
+        return _scaled(texture, 1 + 0.6 * np.tanh(facing))
+
+    def add_object(self, side_px: int, gap: float) -> None:
+        """An object `gap` nearer than what is behind it. A gap of 0 paints a flat decal."""
+        rng = self.rng
+        outline = draw_outline(rng, side_px)
+        top, left = rng.integers(-side_px // 2, self.size - side_px // 2, 2)
+        area = np.s_[max(top, 0) : top + side_px, max(left, 0) : left + side_px]
+        nearness, rgb = self.nearness[area], self.rgb[area]
+        outline = outline[2 * max(-top, 0) :, 2 * max(-left, 0) :]
+        outline = outline[: 2 * nearness.shape[0], : 2 * nearness.shape[1]]
+        opacity = cv2.resize(outline, nearness.shape[::-1], interpolation=cv2.INTER_AREA)
+        inside = opacity > (100 if chance(rng, 0.5) else 160)
+        if not inside.any():
+            return
+        opacity = opacity.astype(np.float32) / 255
+        texture = self._texture(nearness.shape)
+        if gap == 0:
+            is_shadow = chance(rng, 0.3)
+            softness_px = log_uniform(rng, 0.3, 4) if is_shadow else 0
+            _blend(rgb, 0.5 * rgb if is_shadow else texture, blurred(opacity, softness_px))
+            return
+        relief = self._relief(inside)
+        level = float(rng.choice(nearness[inside])) * (1 + gap)
+        surface = (level * (1 + relief)).clip(_FARTHEST)
+        in_front = surface > nearness
+        opacity *= in_front
+        if chance(rng, 0.4):
+            shadow = shifted(opacity, offset(rng, rng.exponential(4)), cv2.INTER_NEAREST)
+            rgb[:] = _scaled(rgb, 1 - rng.uniform(0.1, 0.6) * blurred(shadow, rng.uniform(0.5, 4)))
+        if not chance(rng, 0.03):  # The rest are invisible in colour.
+            _blend(rgb, self._shade(texture, relief), opacity)
+        np.copyto(nearness, surface, where=inside & in_front)
+
+
+def draw_scene(rng: Rng, size: int) -> tuple[Image, Image]:
+    """A square scene: uint8 colour, and float32 depth in metres."""
+    canvas = _Canvas(rng, size)
+    for _ in range(rng.integers(3)):
+        canvas.add_wall(canvas.slope * rng.uniform(0.5, 3))
+    if chance(rng, 0.12):
+        canvas.add_wall(log_uniform(rng, 0.005, 0.08))
+    widest_gap = log_uniform(rng, 0.08, 1.5)
+    count = round(log_uniform(rng, 4, 36))
+    sides_px = sorted(
+        (round(size * log_uniform(rng, 0.08, 1.4)) for _ in range(count)), reverse=True
+    )
+    for side_px in sides_px:
+        is_decal = chance(rng, 0.25)
+        gap = widest_gap * log_uniform(rng, 0.03, 1) * (2.5 if chance(rng, 0.05) else 1)
+        canvas.add_object(max(side_px, 4), 0 if is_decal else gap)
+    rgb = _scaled(canvas.rgb, 1 + 0.12 * smooth_noise(rng, (size, size), size / 2))
+    return cv2.convertScaleAbs(rgb.clip(0), alpha=255), 3 / canvas.nearness

@@ -1,0 +1,111 @@
+"""The pipeline that the node, the commands and the Python API all run."""
+
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dctnet_ros.camera.calibration import Calibration
+from dctnet_ros.camera.lens import Camera
+from dctnet_ros.camera.registration import RegisteredPair, Registrar
+from dctnet_ros.errors import InputError
+from dctnet_ros.guard import guard
+from dctnet_ros.holes import Filled, fill_holes
+from dctnet_ros.model.signature import MAX_LAMBDA_GAIN, GraphInputs
+from dctnet_ros.runtime.select import open_backend
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A frame that is ready for the network."""
+
+    pair: RegisteredPair
+    filled: Filled
+    register_ms: float
+
+
+@dataclass(frozen=True)
+class Result:
+    depth_m: NDArray[np.float32]
+    """H×W metres along the colour camera's axis, NaN where unknown. The caller's to keep."""
+    labels: NDArray[np.uint8]
+    """H×W `Label`s."""
+    rgb: NDArray[np.uint8]
+    """The colour image on the same grid."""
+    camera: Camera | None
+    """The lens that is true for that grid, if there was a calibration."""
+    stage_ms: dict[str, float]
+
+
+class Upsampler:
+    """Turns a colour image and a depth image into depth aligned with the colour.
+
+    `dense` turns the guard off and answers every pixel: for benchmarks and pictures, not planning.
+    """
+
+    def __init__(
+        self,
+        model: str | Path = "default",
+        backend: str = "auto",
+        dense: bool = False,
+        *,
+        output_scale: float = 1.0,
+        rectify_output: bool = False,
+        depth_offset_px: tuple[float, float] = (0.0, 0.0),
+    ) -> None:
+        self.dense = dense
+        self._register = Registrar(output_scale, rectify_output, depth_offset_px)
+        self.backend = open_backend(model, backend)
+
+    def __call__(
+        self,
+        rgb: NDArray[np.uint8],
+        depth: NDArray[Any],
+        calibration: Calibration | None = None,
+        lambda_gain: float = 1.0,
+    ) -> Result:
+        """`rgb` is H×W×3 uint8; `depth` is h×w, uint16 millimetres or float32 metres.
+
+        Without a calibration the two show the same view. A `lambda_gain` of 0 ignores colour.
+        """
+        return self.refine(self.prepare(rgb, depth, calibration), lambda_gain)
+
+    def prepare(
+        self, rgb: NDArray[np.uint8], depth: NDArray[Any], calibration: Calibration | None = None
+    ) -> Prepared:
+        """The first half of a call. One thread may prepare a frame while another refines."""
+        started = time.perf_counter()
+        pair = self._register(rgb, depth, calibration)
+        return Prepared(pair, fill_holes(pair.depth_m), _ms_since(started))
+
+    def refine(self, prepared: Prepared, lambda_gain: float = 1.0) -> Result:
+        if not 0 <= lambda_gain <= MAX_LAMBDA_GAIN:
+            raise InputError(
+                f"lambda_gain must be from 0 to {MAX_LAMBDA_GAIN:g}, not {lambda_gain}"
+            )
+        pair, filled = prepared.pair, prepared.filled
+        stage_ms = {"register": prepared.register_ms}
+
+        started = time.perf_counter()
+        scalars = pair.magnification, lambda_gain, float(not self.dense)
+        refined_m = self.backend(GraphInputs(pair.rgb, filled.depth_m, filled.measured, *scalars))
+        stage_ms["infer"] = _ms_since(started)
+
+        started = time.perf_counter()
+        depth_m, labels = guard(
+            refined_m,
+            pair.depth_m,
+            filled.distance_px,
+            pair.in_view,
+            pair.magnification,
+            self.dense,
+        )
+        stage_ms["guard"] = _ms_since(started)
+        return Result(depth_m, labels, pair.rgb, pair.camera, stage_ms)
+
+
+def _ms_since(started: float) -> float:
+    return 1e3 * (time.perf_counter() - started)
