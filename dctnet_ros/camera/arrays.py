@@ -1,0 +1,62 @@
+"""The arrays that the pipeline takes, and its limits on their size."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dctnet_ros.errors import InputError
+from dctnet_ros.jit import compiled
+
+MAX_SIDE = 8192
+MAX_PIXELS = 1 << 25  # Just above 8K video.
+
+
+def check_size(width: int, height: int, what: str = "the image") -> None:
+    """Refuse an empty or oversized image. Call this before allocating for it."""
+    if width < 1 or height < 1:
+        raise InputError(f"{what} is empty ({width}x{height})")
+    if max(width, height) > MAX_SIDE or width * height > MAX_PIXELS:
+        raise InputError(
+            f"{what} is {width}x{height}, past the limit of {MAX_SIDE} pixels a side"
+            f" and {MAX_PIXELS // 10**6} megapixels"
+        )
+
+
+def checked_rgb(rgb: NDArray[Any]) -> NDArray[np.uint8]:
+    """`rgb` as a contiguous H×W×3 uint8 array, copied only if it must be."""
+    rgb = np.asarray(rgb)
+    if rgb.dtype != np.uint8 or rgb.ndim != 3 or rgb.shape[2] != 3:
+        raise InputError(f"colour must be HxWx3 uint8, not {rgb.dtype} of shape {rgb.shape}")
+    check_size(rgb.shape[1], rgb.shape[0], "the colour image")
+    return np.ascontiguousarray(rgb)
+
+
+def to_metres(depth: NDArray[Any], unit_m: float = 0.001) -> NDArray[np.float32]:
+    """A fresh h×w float32 array from uint16 counts of `unit_m`, or from float metres.
+
+    Zero and negative values become NaN. ±Inf is kept (REP 117).
+    """
+    depth = np.asarray(depth)
+    if depth.ndim == 3 and depth.shape[2] == 1:
+        depth = depth[..., 0]
+    is_counts = depth.dtype.kind == "u" and depth.dtype.itemsize == 2
+    if depth.ndim != 2 or not (is_counts or depth.dtype.kind == "f"):
+        raise InputError(
+            "depth must be HxW uint16 millimetres or float32 metres,"
+            f" not {depth.dtype} of shape {depth.shape}"
+        )
+    check_size(depth.shape[1], depth.shape[0], "the depth image")
+    if not 0 < unit_m < np.inf:
+        raise InputError(f"the depth unit must be a positive number of metres, not {unit_m}")
+    with np.errstate(all="ignore"):
+        depth_m = depth.astype(np.float32, order="C")
+    _scale_and_mark_unknown(depth_m.reshape(-1), np.float32(1 / unit_m if is_counts else 1))
+    return depth_m
+
+
+@compiled
+def _scale_and_mark_unknown(values: NDArray[np.float32], per_metre: np.float32) -> None:
+    for i in range(values.size):
+        value = values[i] / per_metre
+        values[i] = value if value > 0 or value == -np.inf else np.float32(np.nan)

@@ -1,0 +1,59 @@
+"""PNG, JPEG, TIFF and BMP: Pillow reads the header, so that the size is checked first."""
+
+import io
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from PIL.BmpImagePlugin import BmpImageFile
+from PIL.JpegImagePlugin import JpegImageFile
+from PIL.PngImagePlugin import PngImageFile
+from PIL.TiffImagePlugin import TiffImageFile
+
+from dctnet_ros.camera.arrays import check_size
+from dctnet_ros.errors import InputError
+
+_JPEG_SIGNATURE = b"\xff\xd8"
+_HEADER_READERS = {
+    b"\x89P": PngImageFile,
+    _JPEG_SIGNATURE: JpegImageFile,
+    b"II": TiffImageFile,
+    b"MM": TiffImageFile,
+    b"BM": BmpImageFile,
+}
+
+
+def decompress(payload: NDArray[np.uint8]) -> NDArray[Any]:
+    """The image as stored, with colour in OpenCV's order: BGR or BGRA."""
+    read_header = _HEADER_READERS.get(payload[:2].tobytes())
+    if read_header is None:
+        raise InputError(f"its {payload.size} bytes are not a PNG, JPEG, TIFF or BMP image")
+    damaged = InputError(f"the {read_header.format} image is truncated or damaged")
+    try:
+        width, height = read_header(io.BytesIO(payload.data)).size
+    except (OSError, SyntaxError, ValueError):
+        raise damaged from None
+    check_size(width, height, f"the {read_header.format} image")
+    try:
+        image = cv2.imdecode(payload, cv2.IMREAD_UNCHANGED)
+    except cv2.error:
+        raise damaged from None
+    if image is None:
+        raise damaged
+    return image
+
+
+def decompress_depth(payload: NDArray[np.uint8]) -> NDArray[Any]:
+    """h×w uint16 or float depth."""
+    if payload[:2].tobytes() == _JPEG_SIGNATURE:
+        raise InputError(
+            "depth as JPEG is lossy and cut to 8 bits: use compressedDepth, PNG or raw images"
+        )
+    image = decompress(payload)
+    if image.ndim != 2 or not (image.dtype == np.uint16 or image.dtype.kind == "f"):
+        channels = 1 if image.ndim == 2 else image.shape[2]
+        raise InputError(
+            f"depth needs one channel of uint16 or float32, not {channels} of {image.dtype}"
+        )
+    return image
