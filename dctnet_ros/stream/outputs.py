@@ -1,0 +1,95 @@
+"""The fields of each output message, but for its header, which is the colour image's."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dctnet_ros.camera.camera_info import info_fields
+from dctnet_ros.camera.cloud import POINT, organised_cloud
+from dctnet_ros.camera.codecs import encode_millimetres
+from dctnet_ros.camera.preview import colorize
+from dctnet_ros.guard import Label
+from dctnet_ros.stream.health import CAMERA_INFO, IMAGE
+from dctnet_ros.upsampler import Result
+
+Fields = dict[str, Any]
+
+_PREVIEW_RANGE_M = (0.3, 8.0)  # Fixed, so that a colour means one distance in every frame.
+_POINT_FIELD_FLOAT32 = 7
+
+
+class Output(NamedTuple):
+    type_name: str
+    fields: Callable[[Result], Fields | None]
+    """None when the message needs a calibration and there was none."""
+
+
+def image_fields(pixels: NDArray[Any], encoding: str) -> Fields:
+    height, width = pixels.shape[:2]
+    return {
+        "height": height,
+        "width": width,
+        "encoding": encoding,
+        "is_bigendian": 0,
+        "step": pixels.nbytes // height,
+        "data": _as_bytes(pixels),
+    }
+
+
+def _metres(result: Result) -> Fields:
+    """REP 117: −Inf is too close, and +Inf is no return."""
+    depth_m = result.depth_m
+    if result.labels.max() >= Label.TOO_CLOSE:
+        depth_m = depth_m.copy()
+        depth_m[result.labels == Label.TOO_CLOSE] = -np.inf
+        depth_m[result.labels == Label.NO_RETURN] = np.inf
+    return image_fields(depth_m, "32FC1")
+
+
+def _millimetres(result: Result) -> Fields:
+    return image_fields(encode_millimetres(result.depth_m), "16UC1")
+
+
+def _preview(result: Result) -> Fields:
+    return image_fields(colorize(result.depth_m, _PREVIEW_RANGE_M), "rgb8")
+
+
+def _camera_info(result: Result) -> Fields | None:
+    return info_fields(result.camera) if result.camera else None
+
+
+def _points(result: Result) -> Fields | None:
+    if not result.camera:
+        return None
+    height, width = result.depth_m.shape
+    return {
+        "height": height,
+        "width": width,
+        "fields": [
+            {"name": name, "offset": field[1], "datatype": _POINT_FIELD_FLOAT32, "count": 1}
+            for name, field in (POINT.fields or {}).items()
+        ],
+        "is_bigendian": False,
+        "point_step": POINT.itemsize,
+        "row_step": POINT.itemsize * width,
+        "data": _as_bytes(organised_cloud(result.depth_m, result.rgb, result.camera)),
+        "is_dense": False,
+    }
+
+
+def _as_bytes(pixels: NDArray[Any]) -> NDArray[np.uint8]:
+    return pixels.ravel().view(np.uint8)
+
+
+# In the order of publishing: what a planner waits for goes first.
+OUTPUTS = {
+    "depth_hr/camera_info": Output(CAMERA_INFO, _camera_info),
+    "depth_hr/image": Output(IMAGE, _metres),
+    "depth_hr/image_raw": Output(IMAGE, _millimetres),
+    "depth_hr/labels": Output(IMAGE, lambda result: image_fields(result.labels, "mono8")),
+    "depth_hr/points": Output("sensor_msgs/msg/PointCloud2", _points),
+    "depth_hr/rgb": Output(IMAGE, lambda result: image_fields(result.rgb, "rgb8")),
+    "depth_hr/preview": Output(IMAGE, _preview),
+}
