@@ -1,0 +1,1 @@
+"""Scores the pipeline beside the baselines, on a folder or a bag."""

@@ -1,0 +1,175 @@
+"""Scores of one depth image. Depth is float32 metres; 0, NaN and ±Inf are unknown.
+
+A figure that a frame can't give, such as the error at edges where there are none, is left out.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from dctnet_ros.harness.filling import Depth, fill_nearest
+from dctnet_ros.jit import compiled
+
+Scores = dict[str, float]
+Mask = NDArray[np.uint8]
+
+SURFACE_TOLERANCE = 0.02  # A point this close to a true depth in its 5×5 window is on a surface.
+EDGE_STEP = 0.05  # Neighbours whose depths differ by this share meet at an edge.
+STILL_LEVELS = 8  # A pixel whose brightness changes by no more than this has not moved.
+WINDOW = np.ones((5, 5), np.uint8)
+
+
+def is_known(depth_m: Depth) -> NDArray[np.bool_]:
+    return (depth_m > 0) & (depth_m < np.inf)
+
+
+def resample(image: NDArray[np.generic], shape: tuple[int, ...]) -> NDArray[np.generic]:
+    """The same view at another size, by centre-aligned nearest neighbour."""
+    if image.shape[:2] == shape[:2]:
+        return np.ascontiguousarray(image)
+    rows, columns = (
+        ((np.arange(new) + 0.5) * old / new).astype(np.intp)
+        for old, new in zip(image.shape[:2], shape[:2], strict=True)
+    )
+    return image.take(rows, axis=0).take(columns, axis=1)
+
+
+def score(depth_m: Depth, truth_m: Depth) -> Scores:
+    """Errors over the pixels with known truth, at the truth's size.
+
+    An unknown answer takes the nearest known one, so that masking buys no accuracy. Where there
+    is none at all it counts as zero.
+    """
+    depth_m, truth_m = resample(depth_m, truth_m.shape), np.ascontiguousarray(truth_m)
+    near_edge = cv2.dilate(depth_edges(truth_m), WINDOW)
+    known, answered, floating, edges, absolute, squared, edge_squared = _error_sums(
+        depth_m, fill_nearest(depth_m), truth_m, near_edge
+    )
+    if not known:
+        return {}
+    scores = {
+        "rmse_mm": 1000 * math.sqrt(squared / known),
+        "mae_mm": 1000 * absolute / known,
+        "floating_pct": 100 * floating / max(answered, 1),
+        "coverage_pct": 100 * answered / known,
+    }
+    if edges:
+        scores["edge_rmse_mm"] = 1000 * math.sqrt(edge_squared / edges)
+    return scores
+
+
+def coverage(depth_m: Depth) -> Scores:
+    """Without truth: the share of all pixels that have an answer."""
+    return {"coverage_pct": 100 * np.count_nonzero(is_known(depth_m)) / depth_m.size}
+
+
+def measurement_agreement(depth_m: Depth, measured_m: Depth) -> Scores:
+    """Of the pixels that were measured and answered, the share where the two agree."""
+    both = is_known(depth_m) & is_known(measured_m)
+    if not both.any():
+        return {}
+    close = np.abs(depth_m[both] - measured_m[both]) <= SURFACE_TOLERANCE * measured_m[both]
+    return {"measurement_agreement_pct": 100 * float(close.mean())}
+
+
+def color_edges(rgb: NDArray[np.uint8]) -> Mask:
+    """Non-zero within a pixel of an edge in the colour image."""
+    edges = cv2.Canny(cv2.GaussianBlur(rgb, (3, 3), 0), 30, 90)
+    return np.asarray(cv2.dilate(edges, np.ones((3, 3), np.uint8)))
+
+
+def color_edge_agreement(depth_m: Depth, near_color_edge: Mask) -> Scores:
+    """The share of depth edges that lie on colour edges."""
+    edges = depth_edges(fill_nearest(depth_m)) > 0
+    if not edges.any():
+        return {}
+    return {"color_edge_agreement_pct": 100 * float((near_color_edge[edges] > 0).mean())}
+
+
+def still_pixels(rgb: NDArray[np.uint8], previous_rgb: NDArray[np.uint8]) -> Mask:
+    """Non-zero where colour shows no motion between two frames."""
+    change = cv2.cvtColor(cv2.absdiff(rgb, previous_rgb), cv2.COLOR_RGB2GRAY)
+    return (change <= STILL_LEVELS).view(np.uint8)
+
+
+def flicker(values_m: Depth, previous_m: Depth, still: Mask) -> Scores:
+    """The mean change between two frames, over the still pixels that are finite in both."""
+    change = cv2.absdiff(values_m, previous_m)
+    counted = still & np.isfinite(change)
+    return {"flicker_mm": 1000 * cv2.mean(change, counted)[0]} if counted.any() else {}
+
+
+class MeanScores:
+    """The running mean of each figure, over the frames that gave it."""
+
+    def __init__(self, frames: Iterable[Mapping[str, float]] = ()) -> None:
+        self._sums: dict[str, float] = defaultdict(float)
+        self._counts: dict[str, int] = defaultdict(int)
+        for scores in frames:
+            self.add(scores)
+
+    def add(self, scores: Mapping[str, float]) -> None:
+        for key, value in scores.items():
+            self._sums[key] += value
+            self._counts[key] += 1
+
+    def result(self) -> Scores:
+        return {key: round(total / self._counts[key], 3) for key, total in self._sums.items()}
+
+
+@compiled
+def depth_edges(depth_m: Depth) -> Mask:
+    """1 where depth steps between a known pixel and its known neighbour to the right or below."""
+    height, width = depth_m.shape
+    edges = np.zeros((height, width), np.uint8)
+    for y in range(height):
+        row, below, marks = depth_m[y], depth_m[min(y + 1, height - 1)], edges[y]
+        for x in range(width):
+            marks[x] = _steps(row[x], below[x])
+        for x in range(width - 1):
+            marks[x] |= _steps(row[x], row[x + 1])
+    return edges
+
+
+@compiled
+def _steps(a: float, b: float) -> bool:
+    gap, share = abs(a - b), np.float32(EDGE_STEP)
+    return bool((a > 0) & (b > 0) & (gap < np.inf) & ((gap > share * a) | (gap > share * b)))
+
+
+@compiled
+def _error_sums(
+    depth: Depth, filled: Depth, truth: Depth, near_edge: Mask
+) -> tuple[int, int, int, int, float, float, float]:
+    known = answered = floating = edges = 0
+    absolute = squared = edge_squared = 0.0
+    for y in range(truth.shape[0]):
+        for x in range(truth.shape[1]):
+            true = truth[y, x]
+            if not 0 < true < np.inf:
+                continue
+            error = float(abs(filled[y, x] - true) if filled[y, x] > 0 else true)
+            known += 1
+            absolute += error
+            squared += error * error
+            if near_edge[y, x]:
+                edges += 1
+                edge_squared += error * error
+            if 0 < depth[y, x] < np.inf:
+                answered += 1
+                if error > SURFACE_TOLERANCE * true and not _on_surface(depth[y, x], truth, y, x):
+                    floating += 1
+    return known, answered, floating, edges, absolute, squared, edge_squared
+
+
+@compiled
+def _on_surface(value: float, truth: Depth, y: int, x: int) -> bool:
+    for row in range(max(y - 2, 0), min(y + 3, truth.shape[0])):
+        for column in range(max(x - 2, 0), min(x + 3, truth.shape[1])):
+            if abs(truth[row, column] - value) <= SURFACE_TOLERANCE * truth[row, column] < np.inf:
+                return True
+    return False
