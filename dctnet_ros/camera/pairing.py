@@ -150,7 +150,7 @@ class Pairer:
         return None
 
     def _is_final(self, color: _Frame, depth: _Frame) -> bool:
-        """Whether the next colour frame, at the stream's fastest recent pace, would be no closer."""
+        """Whether the next colour frame, at the fastest recent pace, would be no closer."""
         history = self._color.history
         period_ns = min((b.stamp_ns - a.stamp_ns for a, b in pairwise(history)), default=0)
         next_ns = history[-1].stamp_ns + max(_MIN_PERIOD_NS, round(_JITTER_MARGIN * period_ns))
