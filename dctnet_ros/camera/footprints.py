@@ -6,24 +6,17 @@ edge each keeps its own, so nothing is drawn in between.
 The z-buffer holds keys: a float32 depth's bits as an int32, which sorts -Inf < metres < +Inf.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from dctnet_ros.camera.distortion import Optics, project_fisheye, project_pinhole, project_ray
+from dctnet_ros.camera.raster import EMPTY, Ints, Real, Reals, fill_quads
 from dctnet_ros.camera.thin import SAME_SURFACE
 from dctnet_ros.jit import compiled
 
-Real = np.float32
-Reals = NDArray[np.float32]
-Point = tuple[Real, Real]
-
 NOT_MEASURED = 1
 """A key's lowest bit: set for a bridged hole, which hides what is behind it but has no value."""
-EMPTY = 0x7FFFFFFF
-NAN = 0x7FC00000
 UNKNOWN = Real(-1)
 """The inverse depth of a hole that isn't bridged."""
 
@@ -31,8 +24,8 @@ _HOLE_SETBACK = SAME_SURFACE**2  # So that a hole never hides the surface that i
 
 
 class Rig(NamedTuple):
-    corner_rays: Reals
-    """3×(h+1)×(w+1), in the target's axes. At inverse depth q a corner lies along ray + q·t."""
+    """How the target camera sees the source's rays. A point at inverse depth q is along ray + q·t."""
+
     t: tuple[Real, ...]
     optics: Optics
     one_pixel_parallax: Real
@@ -41,38 +34,87 @@ class Rig(NamedTuple):
 
 
 @compiled
-def draw(depth_m: Reals, inverse: Reals, rig: Rig, keys: NDArray[np.int32]) -> Reals:
-    """Draw into `keys`. Returns the N×3 (u, v, z) samples whose footprints cover no pixel."""
+def draw(depth_m: Reals, inverse: Reals, rays: Reals, rig: Rig, z_buffer: Ints) -> Reals:
+    """Draw into `z_buffer`. Returns the N×3 (u, v, z) samples whose footprints cover no pixel.
+
+    `depth_m` is h×w, and `inverse` is its inverse with holes bridged and a border of UNKNOWN.
+    `rays` is (h+1)×3×(w+1): the rays through the samples' corners, in the target's axes.
+    """
     height, width = depth_m.shape
     missed = np.empty((depth_m.size, 3), Real)
     count = 0
     upper, lower = np.empty((3, width + 1), Real), np.empty((3, width + 1), Real)
-    _place_corner_row(inverse, rig, 0, lower)
-    rays_z = rig.corner_rays[2]
+    u, v, keys = np.empty((4, width), Real), np.empty((4, width), Real), np.empty(width, np.int32)
+    _place_corners(inverse[0], inverse[1], rays[0], rig, lower)
     for y in range(height):
         upper, lower = lower, upper
-        _place_corner_row(inverse, rig, y + 1, lower)
+        _place_corners(inverse[y + 1], inverse[y + 2], rays[y + 1], rig, lower)
+        _take_corners(upper, inverse[y : y + 2], inverse[y + 1], rays[y], rig, u[:2], v[:2])
+        _take_corners(lower, inverse[y + 1 : y + 3], inverse[y + 1], rays[y + 1], rig, u[2:], v[2:])
+        _make_keys(depth_m[y], inverse[y + 1], rays[y, 2], rays[y + 1, 2], rig.t[2], keys)
+        covered = fill_quads(u, v, keys, rig.max_footprint_px, z_buffer)
         for x in range(width):
-            q = inverse[y + 1, x + 1]
-            if q < 0:
-                continue
-            a, b = (upper[0, x], upper[1, x]), (upper[0, x + 1], upper[1, x + 1])
-            c, d = (lower[0, x], lower[1, x]), (lower[0, x + 1], lower[1, x + 1])
-            if max(upper[2, x], upper[2, x + 1], lower[2, x], lower[2, x + 1]) > _reach(rig, q):
-                a, b = _own_corner(inverse, rig, y, x, q), _own_corner(inverse, rig, y, x + 1, q)
-                c = _own_corner(inverse, rig, y + 1, x, q)
-                d = _own_corner(inverse, rig, y + 1, x + 1, q)
-            measured = depth_m[y, x] == depth_m[y, x]
-            along = depth_m[y, x] if measured else _HOLE_SETBACK / q
-            z = along * (rays_z[y, x] + rays_z[y + 1, x + 1]) * Real(0.5) + rig.t[2]
-            bits = Real(z).view(np.int32)
-            key = np.int32(bits & ~NOT_MEASURED if measured else bits | NOT_MEASURED)
-            if _fill_quad(a, b, c, d, key, rig.max_footprint_px, keys) and measured:
-                missed[count, 0] = (a[0] + d[0]) * Real(0.5)
-                missed[count, 1] = (a[1] + d[1]) * Real(0.5)
-                missed[count, 2] = np.int32(key).view(Real)
+            if covered[x] == 0 and not keys[x] & NOT_MEASURED:
+                missed[count, 0] = (u[0, x] + u[3, x]) * Real(0.5)
+                missed[count, 1] = (v[0, x] + v[3, x]) * Real(0.5)
+                missed[count, 2] = np.int32(keys[x]).view(Real)
                 count += 1
     return missed[:count]
+
+
+@compiled
+def _place_corners(above: Reals, below: Reals, rays: Reals, rig: Rig, corners: Reals) -> None:
+    """One row of corners (u, v, inverse depth), each at the depth of its nearest sample."""
+    u, v, q = corners[0], corners[1], corners[2]
+    for x in range(q.size):
+        q[x] = max(above[x], above[x + 1], below[x], below[x + 1])
+    for x in range(q.size):
+        u[x], v[x] = _direction(rig, rays[0, x], rays[1, x], rays[2, x], q[x])
+    if rig.optics.fisheye:
+        for x in range(q.size):
+            u[x], v[x] = project_fisheye(rig.optics, u[x], v[x])
+    else:
+        for x in range(q.size):
+            u[x], v[x] = project_pinhole(rig.optics, u[x], v[x])
+
+
+@compiled
+def _take_corners(
+    corners: Reals, around: Reals, samples: Reals, rays: Reals, rig: Rig, u: Reals, v: Reals
+) -> None:
+    """The left and right corners that a row of samples has on one row of `corners`.
+
+    A sample that lies behind a depth edge at a corner places that corner on its own surface.
+    """
+    width = u.shape[1]
+    behind_edge = np.empty(width, np.bool_)
+    for side in range(2):
+        shared_u, shared_v, shared_q = corners[0, side:], corners[1, side:], corners[2, side:]
+        for x in range(width):
+            u[side, x], v[side, x] = shared_u[x], shared_v[x]
+        edges = 0
+        for x in range(width):
+            behind_edge[x] = (samples[x + 1] >= 0) & (shared_q[x] > _reach(rig, samples[x + 1]))
+            edges += behind_edge[x]
+        for x in range(width if edges else 0):
+            if behind_edge[x]:
+                at = x + side
+                four = around[0, at], around[0, at + 1], around[1, at], around[1, at + 1]
+                q = _nearest_on_surface(rig, samples[x + 1], four)
+                ray_x, ray_y = _direction(rig, rays[0, at], rays[1, at], rays[2, at], q)
+                u[side, x], v[side, x] = project_ray(rig.optics, ray_x, ray_y)
+
+
+@compiled
+def _make_keys(
+    depth_m: Reals, inverse: Reals, upper_z: Reals, lower_z: Reals, t_z: Real, keys: Ints
+) -> None:
+    for x in range(keys.size):
+        measured = depth_m[x] == depth_m[x]
+        along = depth_m[x] if measured else _HOLE_SETBACK / inverse[x + 1]
+        bits = Real(along * (upper_z[x] + lower_z[x + 1]) * Real(0.5) + t_z).view(np.int32)
+        key = bits & ~NOT_MEASURED if measured else bits | NOT_MEASURED
+        keys[x] = key if inverse[x + 1] >= 0 else EMPTY
 
 
 @compiled
@@ -82,63 +124,19 @@ def _reach(rig: Rig, q: Real) -> Real:
 
 
 @compiled
-def _place_corner_row(inverse: Reals, rig: Rig, y: int, corners: Reals) -> None:
-    above, below = inverse[y], inverse[y + 1]
-    us, vs, qs = corners[0], corners[1], corners[2]
-    rx, ry, rz = rig.corner_rays[0, y], rig.corner_rays[1, y], rig.corner_rays[2, y]
-    for x in range(qs.size):
-        qs[x] = max(above[x], above[x + 1], below[x], below[x + 1])
-    for x in range(qs.size):
-        us[x], vs[x] = _direction(rig, rx[x], ry[x], rz[x], qs[x])
-    optics = rig.optics
-    if optics.fisheye:
-        for x in range(qs.size):
-            us[x], vs[x] = project_fisheye(optics, us[x], vs[x])
-    else:
-        for x in range(qs.size):
-            us[x], vs[x] = project_pinhole(optics, us[x], vs[x])
-
-
-@compiled
-def _direction(rig: Rig, rx: Real, ry: Real, rz: Real, q: Real) -> Point:
-    forward = rz + q * rig.t[2]
-    x, y = (rx + q * rig.t[0]) / forward, (ry + q * rig.t[1]) / forward
-    valid = (forward > 0) & (x * x + y * y <= rig.optics.max_radius2)
-    return (x if valid else Real(np.nan)), y
-
-
-@compiled
-def _own_corner(inverse: Reals, rig: Rig, y: int, x: int, q: Real) -> Point:
+def _nearest_on_surface(rig: Rig, q: Real, neighbours: tuple[Real, Real, Real, Real]) -> Real:
+    """Climbs from neighbour to neighbour, so that all samples of one surface end up alike."""
     for _ in range(3):
-        for other in (inverse[y, x], inverse[y, x + 1], inverse[y + 1, x], inverse[y + 1, x + 1]):
+        for other in neighbours:
             if q < other <= _reach(rig, q):
                 q = other
-    rays = rig.corner_rays
-    ray_x, ray_y = _direction(rig, rays[0, y, x], rays[1, y, x], rays[2, y, x], q)
-    return project_ray(rig.optics, ray_x, ray_y)
+    return q
 
 
 @compiled
-def _widen(span: Point, start: Point, end: Point, v: Real) -> Point:
-    crosses = (start[1] <= v) != (end[1] <= v)
-    u = start[0] + (v - start[1]) * (end[0] - start[0]) / (end[1] - start[1])
-    return min(span[0], u if crosses else span[0]), max(span[1], u if crosses else span[1])
-
-
-@compiled
-def _fill_quad(
-    a: Point, b: Point, c: Point, d: Point, key: np.int32, limit: Real, keys: NDArray[np.int32]
-) -> bool:
-    height, width = keys.shape
-    if not abs(a[0] - d[0]) + abs(a[1] - d[1]) + abs(b[0] - c[0]) + abs(b[1] - c[1]) < 4 * limit:
-        return False
-    top, bottom = min(a[1], b[1], c[1], d[1]), max(a[1], b[1], c[1], d[1])
-    missed = True
-    for row in range(math.ceil(min(max(top, 0), height)), math.ceil(min(max(bottom, 0), height))):
-        v = Real(row)
-        span = _widen((Real(width), Real(0)), a, b, v)
-        span = _widen(_widen(_widen(span, c, d, v), a, c, v), b, d, v)
-        for column in range(math.ceil(max(span[0], 0)), math.ceil(min(span[1], width))):
-            keys[row, column] = min(keys[row, column], key)
-            missed = False
-    return missed
+def _direction(rig: Rig, x: Real, y: Real, z: Real, q: Real) -> tuple[Real, Real]:
+    """The target's ray to a point. NaN behind it, or outside its lens model's valid radius."""
+    forward = z + q * rig.t[2]
+    x, y = (x + q * rig.t[0]) / forward, (y + q * rig.t[1]) / forward
+    valid = (forward > 0) & (x * x + y * y <= rig.optics.max_radius2)
+    return (x if valid else Real(np.nan)), y

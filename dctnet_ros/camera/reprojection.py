@@ -6,12 +6,14 @@ from numpy.typing import NDArray
 from dctnet_ros.camera import footprints
 from dctnet_ros.camera.distortion import Optics
 from dctnet_ros.camera.lens import Camera, Floats, pixel_grid
+from dctnet_ros.camera.raster import EMPTY
 from dctnet_ros.camera.thin import restore_thin
 from dctnet_ros.jit import compiled
 
 _TOO_CLOSE_RANGE_M = (0.1, 0.5)  # Where depth sensors' minimum ranges lie.
 _NEAR_LIMIT_M = 0.25
 _MAX_FOOTPRINT_GROWTH = 32
+_NAN_BITS = np.float32(np.nan).view(np.int32)
 
 
 class Reprojection:
@@ -23,16 +25,16 @@ class Reprojection:
         self._baseline_is_vertical = bool(np.argmax(np.abs(t @ R)[:2]))
         corners = source.unproject(pixel_grid(source.width + 1, source.height + 1) - 0.5)
         rays = [corners[..., 0] * x + corners[..., 1] * y + z for x, y, z in R]
+        self._corner_rays = np.stack(rays, axis=1).astype(np.float32)
         self._rig = footprints.Rig(
-            corner_rays=np.array(rays, np.float32),
             t=tuple(t.astype(np.float32)),
             optics=_single_precision(target.optics),
             one_pixel_parallax=np.float32(1 / (source.focal_px * max(np.linalg.norm(t), 1e-9))),
             max_footprint_px=np.float32(_MAX_FOOTPRINT_GROWTH * max(1.0, self.magnification)),
         )
         far, near = (np.full((source.height, source.width), z, "f4") for z in (1e3, _NEAR_LIMIT_M))
-        self._always_in_view = self._draw(far) != footprints.EMPTY
-        self._always_in_view &= self._draw(near) != footprints.EMPTY
+        self._always_in_view = self._draw(far) != EMPTY
+        self._always_in_view &= self._draw(near) != EMPTY
 
     def __call__(
         self, depth_m: NDArray[np.float32]
@@ -49,8 +51,8 @@ class Reprojection:
         too_close_m = np.clip(_nearest_measurement(depth_m), *_TOO_CLOSE_RANGE_M)
         _invert(depth_m, np.float32(1 / too_close_m), inverse)
         _bridge_holes(inverse, self._baseline_is_vertical)
-        keys = np.full(self._shape, footprints.EMPTY, np.int32)
-        missed = footprints.draw(depth_m, inverse, self._rig, keys)
+        keys = np.full(self._shape, EMPTY, np.int32)
+        missed = footprints.draw(depth_m, inverse, self._corner_rays, self._rig, keys)
         restore_thin(keys.view(np.float32), missed)
         return keys
 
@@ -101,5 +103,5 @@ def _bridge_holes(inverse: NDArray[np.float32], vertical: bool) -> None:
 @compiled
 def _resolve(keys: NDArray[np.int32], in_view: NDArray[np.bool_]) -> None:
     for i in range(keys.size):
-        in_view[i] |= keys[i] != footprints.EMPTY
-        keys[i] = footprints.NAN if keys[i] & footprints.NOT_MEASURED else keys[i]
+        in_view[i] |= keys[i] != EMPTY
+        keys[i] = _NAN_BITS if keys[i] & footprints.NOT_MEASURED else keys[i]
