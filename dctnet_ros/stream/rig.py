@@ -60,9 +60,9 @@ class MessagePair:
         rgb = decode_color(self.images["rgb"])
         depth_m = decode_depth(self.images["depth"], self.settings.depth_unit_m)
         check_units(depth_m)
-        return Frame(rgb, depth_m, self._calibration(rgb.shape[:2], depth_m.shape))
+        return Frame(rgb, depth_m, self.calibration(rgb.shape[:2], depth_m.shape))
 
-    def _calibration(
+    def calibration(
         self, rgb_shape: tuple[int, ...], depth_shape: tuple[int, ...]
     ) -> Calibration | None:
         if self.registered and "rgb" not in self.infos and not self.settings.rectify_output:

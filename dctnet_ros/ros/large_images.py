@@ -1,0 +1,46 @@
+"""Prepares a process to move large images. Call `tune_process` before rclpy starts."""
+
+import ctypes
+import os
+import shutil
+from pathlib import Path
+
+from dctnet_ros.settings import CONFIG_DIR
+
+_MIB = 1 << 20
+_M_TRIM_THRESHOLD = -1
+_M_MMAP_THRESHOLD = -3
+_PROFILE_VARIABLE = "FASTRTPS_DEFAULT_PROFILES_FILE"
+_USERS_OWN_TRANSPORTS = (
+    _PROFILE_VARIABLE,
+    "FASTDDS_DEFAULT_PROFILES_FILE",
+    "FASTDDS_BUILTIN_TRANSPORTS",
+)
+
+
+def tune_process() -> None:
+    _reuse_freed_memory()
+    if _may_choose_transports():
+        confined = (
+            os.environ.get("ROS_LOCALHOST_ONLY") == "1"
+            or os.environ.get("ROS_AUTOMATIC_DISCOVERY_RANGE") == "LOCALHOST"
+        )
+        profile = "fastdds_localhost.xml" if confined else "fastdds_large_images.xml"
+        os.environ[_PROFILE_VARIABLE] = str(CONFIG_DIR / profile)
+
+
+def _reuse_freed_memory() -> None:
+    """Otherwise glibc maps and unmaps each image, and page faults cost more than the copy."""
+    mallopt = ctypes.CDLL(None).mallopt
+    mallopt(_M_MMAP_THRESHOLD, 32 * _MIB)
+    mallopt(_M_TRIM_THRESHOLD, 256 * _MIB)
+
+
+def _may_choose_transports() -> bool:
+    """Not over the user's choice, and not where the segment won't fit (Docker gives 64 MiB)."""
+    return (
+        not any(map(os.environ.get, _USERS_OWN_TRANSPORTS))
+        and not Path("DEFAULT_FASTRTPS_PROFILES.xml").exists()
+        and Path("/dev/shm").is_dir()
+        and shutil.disk_usage("/dev/shm").free > 128 * _MIB
+    )
