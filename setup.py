@@ -35,6 +35,7 @@ setup(
         (f"share/{NAME}/config", files_in("config")),
     ],
     install_requires=[
+        "backports.zstd; python_version < '3.14'",
         "filelock>=3.6",
         "jinja2>=3.0",
         "matplotlib>=3.5",
@@ -46,7 +47,7 @@ setup(
         "pillow>=9.1",
         "psutil>=5.9",
         "pyyaml>=5.4",
-        "rosbags>=0.11",
+        "rosbags>=0.11.9,<0.12",
         "safetensors>=0.4",
         "scikit-image>=0.22",
         "scipy>=1.11",

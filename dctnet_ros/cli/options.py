@@ -35,3 +35,28 @@ JsonOption = Annotated[
 ReportOption = Annotated[
     Path | None, typer.Option("--report", metavar="FILE", help="Write the HTML report here.")
 ]
+OutputScaleOption = Annotated[
+    float | None, typer.Option("--output-scale", help="The output's size over the colour image's.")
+]
+DenseOption = Annotated[
+    bool,
+    typer.Option("--dense", help="Turn the guard off and answer every pixel: not for planning."),
+]
+DepthUnitOption = Annotated[
+    float | None,
+    typer.Option("--depth-unit-m", help="Metres per count of integer depth: 0.001 unless set."),
+]
+RgbTopicOption = Annotated[
+    str | None,
+    typer.Option("--rgb-topic", metavar="TOPIC", help="The colour images. Found if left out."),
+]
+DepthTopicOption = Annotated[
+    str | None,
+    typer.Option("--depth-topic", metavar="TOPIC", help="The depth images. Found if left out."),
+]
+TruthTopicOption = Annotated[
+    str | None,
+    typer.Option(
+        "--truth-topic", metavar="TOPIC", help="True depth: depth_truth/image_raw unless set."
+    ),
+]

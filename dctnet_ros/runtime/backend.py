@@ -1,8 +1,9 @@
 """The contract that every back end keeps, and the part of it that they share."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +17,10 @@ Feeds = dict[str, NDArray[Any]]
 Runner = Callable[[Feeds], NDArray[np.float32]]
 """Runs the graph at one size."""
 
+Precision = Literal["fp16", "fp32"]
+
+_MIN_SIDE = 16  # The paper's attention block needs 15 pixels.
+
 
 class Size(NamedTuple):
     width: int
@@ -24,8 +29,9 @@ class Size(NamedTuple):
     def __str__(self) -> str:
         return f"{self.width}x{self.height}"
 
-    def rounded_up(self, multiple: int) -> "Size":
-        return Size(self.width + -self.width % multiple, self.height + -self.height % multiple)
+    def padded(self, multiple: int) -> "Size":
+        """The size at which a graph runs for frames of this one."""
+        return Size(*(math.ceil(max(side, _MIN_SIDE) / multiple) * multiple for side in self))
 
 
 class Backend(Protocol):
@@ -34,6 +40,9 @@ class Backend(Protocol):
     name: str
     reason: str
     """Why this back end was chosen, and what it runs on."""
+    on_gpu: bool
+    precision: Precision
+    """Of the latest frame's convolutions. Depth and the solve are always in fp32."""
     activity: str | None
     """Slow work that holds up the current call, such as an engine build. Any thread may read it."""
 
@@ -45,9 +54,11 @@ class FixedSizeBackend(ABC):
     """A Backend that compiles the graph for the frame's size, and again when that changes."""
 
     name: str
+    on_gpu: bool
 
     def __init__(self, reason: str, size_multiple: int) -> None:
         self.reason = reason
+        self.precision: Precision = "fp32"
         self.activity: str | None = None
         self._size_multiple = size_multiple
         self._runners: dict[Size, Runner] = {}
@@ -57,9 +68,9 @@ class FixedSizeBackend(ABC):
 
     def __call__(self, inputs: GraphInputs) -> NDArray[np.float32]:
         height, width = inputs.depth_m.shape
-        size = Size(width, height).rounded_up(self._size_multiple)
+        size = Size(width, height).padded(self._size_multiple)
         try:
-            depth_m = self._runner(size)(as_feeds(inputs, size))[:height, :width]
+            depth_m = self.prepare(size)(as_feeds(inputs, size))[:height, :width]
         except DctnetError:
             raise
         except Exception as error:  # The three libraries' errors share no narrower base.
@@ -68,11 +79,17 @@ class FixedSizeBackend(ABC):
             raise BackendError(f"{self.name} gave depth that is not finite")
         return depth_m
 
-    def _runner(self, size: Size) -> Runner:
+    def prepare(self, size: Size) -> Runner:
+        """Compile for a padded size, unless that is the one in use."""
         if size not in self._runners:
             self._runners.clear()  # Memory then holds one size's buffers, never two.
             self._runners[size] = self._compile(size)
         return self._runners[size]
+
+
+def precisions_for(architecture: str) -> tuple[Precision, ...]:
+    """Fastest first. The paper's convolutions carry absolute depth, which fp16 would round."""
+    return ("fp32",) if architecture == "paper" else ("fp16", "fp32")
 
 
 def as_feeds(inputs: GraphInputs, size: Size) -> Feeds:

@@ -16,9 +16,13 @@ _MAX_THREADS = 8
 
 class OnnxBackend(FixedSizeBackend):
     name = "onnxruntime"
+    on_gpu = False
 
     def __init__(self, graph: Graph) -> None:
-        super().__init__(f"{_thread_count()} CPU threads", graph.size_multiple)
+        super().__init__(
+            f"ONNX Runtime {onnxruntime.__version__} on {_thread_count()} CPU threads",
+            graph.size_multiple,
+        )
         self._graph = graph
 
     def _compile(self, size: Size) -> Runner:
@@ -31,10 +35,9 @@ def onnx_runner(onnx: bytes, size: Size) -> Runner:
     # A thread that spins while it waits takes its core from registration and from DDS.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     session = onnxruntime.InferenceSession(onnx, options, CPU)
-    names = [tensor.name for tensor in session.get_inputs()]
 
     def run(feeds: Feeds) -> NDArray[np.float32]:
-        (depth_m,) = session.run([OUTPUT_NAME], {name: feeds[name] for name in names})
+        (depth_m,) = session.run([OUTPUT_NAME], feeds)
         return cast(NDArray[np.float32], depth_m)
 
     return run

@@ -1,0 +1,69 @@
+"""Builds TensorRT engines with Polygraphy, strongly typed: precision is written in the graph."""
+
+import hashlib
+import logging
+import platform
+from typing import Any
+
+from polygraphy import config, mod
+from polygraphy.backend.trt import CreateConfig, engine_bytes_from_network, network_from_onnx_bytes
+from polygraphy.exception import PolygraphyException
+from polygraphy.logger import G_LOGGER
+
+from dctnet_ros.errors import BackendError
+from dctnet_ros.runtime.backend import Precision, Size
+from dctnet_ros.runtime.engine_cache import CachedEngine, EngineKey
+from dctnet_ros.runtime.graph import Graph
+from dctnet_ros.runtime.engine_graph import engine_graph
+
+if config.USE_TENSORRT_RTX:  # Polygraphy's switch. This TensorRT builds without a GPU.
+    import tensorrt_rtx as trt
+else:
+    import tensorrt as trt
+
+__all__ = ["EngineBuilder", "trt"]
+
+OLDEST_TENSORRT = "10.3"
+
+logger = logging.getLogger(__name__)
+
+
+class EngineBuilder:
+    def __init__(self, graph: Graph, gpu: str, workspace_mb: int | None = None) -> None:
+        if not config.USE_TENSORRT_RTX and mod.version(trt.__version__) < mod.version(
+            OLDEST_TENSORRT
+        ):
+            raise BackendError(
+                f"TensorRT {trt.__version__} is too old: {OLDEST_TENSORRT} is the oldest that works"
+            )
+        G_LOGGER.module_severity = G_LOGGER.WARNING
+        self._graph = graph
+        self._gpu = gpu
+        self._workspace_mb = workspace_mb
+
+    def cached(self, size: Size, precision: Precision) -> CachedEngine:
+        graph_sha256 = hashlib.sha256(self._graph.onnx).hexdigest()
+        builder = f"{trt.__name__} {trt.__version__} {platform.machine()}"
+        return CachedEngine(EngineKey(graph_sha256, size, precision, builder, self._gpu))
+
+    def engine(self, size: Size, precision: Precision, stale: bytes | None = None) -> bytes:
+        """From the cache, or else built into it."""
+        cached = self.cached(size, precision)
+        return cached.read_or_build(lambda: self._build(size, precision), stale)
+
+    def _build(self, size: Size, precision: Precision) -> bytes:
+        logger.info("Building a %s TensorRT engine for %s. This can take minutes.", precision, size)
+        model = engine_graph(self._graph, size, precision)
+        limits: dict[Any, int] = {}
+        if self._workspace_mb:
+            limits[trt.MemoryPoolType.WORKSPACE] = self._workspace_mb << 20
+        # TF32 would round metric depth to millimetres. Extra streams would cost memory.
+        options = CreateConfig(tf32=False, max_aux_streams=0, memory_pool_limits=limits)
+        try:
+            network = network_from_onnx_bytes(model.SerializeToString(), strongly_typed=True)
+            return bytes(engine_bytes_from_network(network, options))
+        except PolygraphyException as error:
+            raise BackendError(
+                f"TensorRT could not build it, for the reason logged above. If memory ran out, "
+                f"run `dctnet build-engine --size {size} --workspace-mb 512` on an idle machine"
+            ) from error

@@ -1,0 +1,72 @@
+"""The back end's decisions, over stand-ins for the GPU and for TensorRT's engines."""
+
+import numpy as np
+import pytest
+
+from dctnet_ros.errors import BackendError
+from dctnet_ros.runtime.backend import Size
+from dctnet_ros.runtime.select import open_backend
+from dctnet_ros.runtime.verification import probe_scene
+
+SIZE = Size(96, 64)
+INPUTS = probe_scene(SIZE, nearest_m=1, magnification=4, lambda_gain=1, guard=0)
+
+
+def started():
+    backend = open_backend("default", "tensorrt")
+    backend(INPUTS)
+    return backend
+
+
+def test_a_second_start_and_another_gain_build_nothing(tensorrt_stand_in):
+    started()
+    started()(INPUTS._replace(lambda_gain=3))
+    assert tensorrt_stand_in.builds == [(SIZE, "fp16")]
+
+
+def test_it_says_what_holds_up_the_first_frame(tensorrt_stand_in):
+    backend, seen = open_backend("default", "tensorrt"), []
+    tensorrt_stand_in.spoil = lambda _, depth_m: seen.append(backend.activity) or depth_m
+    backend(INPUTS)
+    assert "engine for 96x64" in seen[0]
+    assert seen[-1] is None
+
+
+def with_a_hole(depth_m):
+    depth_m[20:26, 20:26] = 0
+    return depth_m
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [lambda depth_m: depth_m * np.nan, lambda depth_m: depth_m.astype(np.float16), with_a_hole],
+    ids=["nan", "rounded", "hole"],
+)
+def test_a_wrong_fp16_engine_gives_way_to_fp32(tensorrt_stand_in, fault):
+    tensorrt_stand_in.spoil = lambda precision, good: fault(good) if precision == "fp16" else good
+    assert started().precision == "fp32"
+    expected = open_backend("default", "onnxruntime")(INPUTS)
+    np.testing.assert_allclose(started()(INPUTS), expected, rtol=1e-4)
+    assert tensorrt_stand_in.builds == [(SIZE, "fp16"), (SIZE, "fp32")]
+
+
+def test_two_wrong_engines_are_refused_with_the_reason(tensorrt_stand_in):
+    tensorrt_stand_in.spoil = lambda _, depth_m: depth_m * 1.002
+    with pytest.raises(BackendError, match=r"In fp16, .* In fp32, .* median of 0\.200%"):
+        started()
+
+
+def test_an_engine_that_tensorrt_will_not_load_is_rebuilt(tensorrt_stand_in):
+    backend = open_backend("default", "tensorrt")
+    cached = backend.builder.cached(SIZE, "fp16")
+    cached.read_or_build(lambda: b"from before a driver update")
+    backend(INPUTS)
+    assert backend.precision == "fp16"
+    assert cached.read().startswith(b"fp16")
+
+
+def test_a_change_of_size_frees_the_old_buffers(tensorrt_stand_in, cuda_stand_in):
+    backend = started()
+    held = len(cuda_stand_in.live)
+    backend(probe_scene(Size(64, 64), 1, 4, 1, 0))
+    assert len(cuda_stand_in.live) == held
