@@ -1,0 +1,31 @@
+"""`dctnet demo`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dctnet_ros.cli import options
+
+
+def demo(
+    out: Annotated[Path, typer.Option(metavar="FOLDER", help="Where its files go.")] = Path("out"),
+    frames: Annotated[int, typer.Option(min=1, max=900, help="The bag's length, at 30 Hz.")] = 90,
+    model: options.ModelOption = None,
+    backend: options.BackendOption = None,
+) -> None:
+    """Record a real scene through a simulated ToF sensor, and replay it to the real node."""
+    from dctnet_ros.camera.files import write_color
+    from dctnet_ros.live.demo import run_demo, side_by_side
+    from dctnet_ros.live.report import write_results
+    from dctnet_ros.settings import Settings
+
+    outcome = run_demo(out, Settings.load(model=model, backend=backend), frames)
+    typer.echo(f"{outcome}\n\nBag:     {outcome.source.path}")
+    if example := outcome.accuracy.card.example:
+        write_color(out / "demo.png", side_by_side(example))
+        typer.echo(f"Picture: {out / 'demo.png'}")
+    write_results(outcome, out / "demo.html", out / "demo.json")
+    typer.echo(f"Report:  {out / 'demo.html'}")
+    if not outcome.passed:
+        raise typer.Exit(1)

@@ -1,0 +1,56 @@
+"""`dctnet replay`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from dctnet_ros.cli import options
+
+
+def _limit(text: str) -> Any:
+    return typer.Option(metavar="X", help=f"Exit with 1 if {text}.")
+
+
+def replay(
+    bag: Annotated[Path, typer.Argument(help="A rosbag2 folder or file, or a ROS 1 bag.")],
+    rate: Annotated[float, typer.Option(help="Times the recorded speed.")] = 1.0,
+    loop: Annotated[int, typer.Option(metavar="N", help="Play the bag N times.")] = 1,
+    max_p99_ms: Annotated[float | None, _limit("the 99th percentile of latency is above X")] = None,
+    max_rmse_mm: Annotated[float | None, _limit("the error against the truth is above X")] = None,
+    min_rate_hz: Annotated[float | None, _limit("the output's rate is below X")] = None,
+    max_lost_pct: Annotated[float | None, _limit("more than X % of frames are lost")] = None,
+    max_memory_mb: Annotated[float | None, _limit("the node's memory goes above X")] = None,
+    camera: options.CameraOption = None,
+    params: options.ParamsOption = None,
+    model: options.ModelOption = None,
+    backend: options.BackendOption = None,
+    lambda_gain: options.LambdaGainOption = None,
+    rgb_topic: options.RgbTopicOption = None,
+    depth_topic: options.DepthTopicOption = None,
+    truth_topic: options.TruthTopicOption = None,
+    depth_unit_m: options.DepthUnitOption = None,
+    output_scale: options.OutputScaleOption = None,
+    json: options.JsonOption = None,
+    report: options.ReportOption = None,
+) -> None:
+    """Play a bag to the real node, isolated from any robot, and measure latency and accuracy."""
+    from dctnet_ros.harness.report import report_path
+    from dctnet_ros.live import replay as live
+    from dctnet_ros.live.limits import Limits
+    from dctnet_ros.live.report import write_results
+    from dctnet_ros.settings import Settings
+
+    chosen = {"model": model, "backend": backend, "lambda_gain": lambda_gain}
+    topics = {"camera": camera, "rgb_topic": rgb_topic, "depth_topic": depth_topic}
+    settings = Settings.load(
+        params, **chosen, **topics, depth_unit_m=depth_unit_m, output_scale=output_scale
+    )
+    limits = Limits(max_p99_ms, max_rmse_mm, min_rate_hz, max_lost_pct, max_memory_mb)
+    outcome = live.replay(bag, settings, limits, rate=rate, loops=loop, truth_topic=truth_topic)
+    typer.echo(outcome)
+    report = report_path("replay", report, json)
+    write_results(outcome, report, json)
+    typer.echo(f"\nReport: {report}")
+    if not outcome.passed:
+        raise typer.Exit(1)

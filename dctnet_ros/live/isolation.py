@@ -1,0 +1,83 @@
+"""A private ROS graph on this machine, which no robot can hear or be heard on."""
+
+import os
+import random
+import socket
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from dctnet_ros.errors import DctnetError
+
+# Up to 101, DDS's ports stay below Linux's ephemeral range. People pick the low numbers.
+_DOMAIN_IDS = range(50, 102)
+
+# Each of these can lead discovery to another host, whatever the discovery range says.
+_ROUTES_OUT = (
+    "ROS_STATIC_PEERS",
+    "ROS_DISCOVERY_SERVER",
+    "ROS_SUPER_CLIENT",
+    "ROS_LOCALHOST_ONLY",
+    "FASTDDS_BUILTIN_TRANSPORTS",
+    "FASTDDS_ENVIRONMENT_FILE",
+    "FASTDDS_DEFAULT_PROFILES_FILE",
+    "FASTRTPS_DEFAULT_PROFILES_FILE",
+    "RMW_FASTRTPS_USE_QOS_FROM_XML",
+    "CYCLONEDDS_URI",
+)
+
+
+@dataclass(frozen=True)
+class PrivateGraph:
+    """The namespace keeps topics apart even if another run draws the same domain."""
+
+    domain_id: int
+    namespace: str
+
+
+@contextmanager
+def private_graph() -> Iterator[PrivateGraph]:
+    """Confine the ROS contexts and child processes that start inside this block."""
+    graph = PrivateGraph(_unused_domain_id(), f"/replay_{uuid.uuid4().hex[:8]}")
+    confined = {
+        "ROS_DOMAIN_ID": str(graph.domain_id),
+        "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST",
+        "SKIP_DEFAULT_XML_FILE": "1",  # Fast DDS reads a profile from the working folder too.
+    }
+    if os.environ.get("ROS_DISTRO") == "humble":  # Later releases warn of this variable.
+        confined["ROS_LOCALHOST_ONLY"] = "1"
+    changes = dict.fromkeys(_ROUTES_OUT) | confined
+    before = {name: os.environ.get(name) for name in changes}
+    _set_environment(changes)
+    try:
+        yield graph
+    finally:
+        _set_environment(before)
+
+
+def _set_environment(values: Mapping[str, str | None]) -> None:
+    for name, value in values.items():
+        if value is None:
+            os.environ.pop(name, None)
+        else:
+            os.environ[name] = value
+
+
+def _unused_domain_id() -> int:
+    for domain_id in random.SystemRandom().sample(_DOMAIN_IDS, len(_DOMAIN_IDS)):
+        if str(domain_id) != os.environ.get("ROS_DOMAIN_ID") and _is_unused(domain_id):
+            return domain_id
+    raise DctnetError("every private ROS domain is in use on this machine")
+
+
+def _is_unused(domain_id: int) -> bool:
+    """Whether the discovery ports of the domain's first participants (RTPS 9.6.1.1) are free."""
+    base = 7400 + 250 * domain_id
+    try:
+        for port in (base, *range(base + 10, base + 42, 2)):
+            with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as probe:
+                probe.bind(("127.0.0.1", port))
+    except OSError:
+        return False
+    return True
