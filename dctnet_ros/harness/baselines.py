@@ -39,7 +39,7 @@ def smoother(pair: RegisteredPair) -> Depth:
     ).filter
     weight = spread(mask)
     weight[weight < LEAST_WEIGHT] = np.nan
-    return fill_nearest(spread(measured * mask) / weight)
+    return fill_nearest(np.asarray(spread(measured * mask) / weight))
 
 
 def joint_bilateral(pair: RegisteredPair) -> Depth:

@@ -6,6 +6,7 @@ A figure that a frame can't give, such as the error at edges where there are non
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from typing import TypeVar
 
 import cv2
 import numpy as np
@@ -15,6 +16,7 @@ from dctnet_ros.harness.filling import Depth, fill_nearest
 from dctnet_ros.jit import compiled
 
 Scores = dict[str, float]
+Pixel = TypeVar("Pixel", bound=np.generic)
 Mask = NDArray[np.uint8]
 
 SURFACE_TOLERANCE = 0.02  # A point this close to a true depth in its 5×5 window is on a surface.
@@ -27,7 +29,7 @@ def is_known(depth_m: Depth) -> NDArray[np.bool_]:
     return (depth_m > 0) & (depth_m < np.inf)
 
 
-def resample(image: NDArray[np.generic], shape: tuple[int, ...]) -> NDArray[np.generic]:
+def resample(image: NDArray[Pixel], shape: tuple[int, ...]) -> NDArray[Pixel]:
     """The same view at another size, by centre-aligned nearest neighbour."""
     if image.shape[:2] == shape[:2]:
         return np.ascontiguousarray(image)
@@ -35,7 +37,7 @@ def resample(image: NDArray[np.generic], shape: tuple[int, ...]) -> NDArray[np.g
         ((np.arange(new) + 0.5) * old / new).astype(np.intp)
         for old, new in zip(image.shape[:2], shape[:2], strict=True)
     )
-    return image.take(rows, axis=0).take(columns, axis=1)
+    return np.asarray(image.take(rows, axis=0).take(columns, axis=1))
 
 
 def score(depth_m: Depth, truth_m: Depth) -> Scores:
@@ -45,16 +47,17 @@ def score(depth_m: Depth, truth_m: Depth) -> Scores:
     is none at all it counts as zero.
     """
     depth_m, truth_m = resample(depth_m, truth_m.shape), np.ascontiguousarray(truth_m)
-    near_edge = cv2.dilate(depth_edges(truth_m), WINDOW)
-    known, answered, floating, edges, absolute, squared, edge_squared = _error_sums(
-        depth_m, fill_nearest(depth_m), truth_m, near_edge
+    near_edge = np.asarray(cv2.dilate(depth_edges(truth_m), WINDOW))
+    filled_m = fill_nearest(depth_m)
+    known, answered, edges, absolute, squared, edge_squared = map(
+        float, _column_sums(depth_m, filled_m, truth_m, near_edge).sum(axis=1, dtype=np.float64)
     )
     if not known:
         return {}
     scores = {
         "rmse_mm": 1000 * math.sqrt(squared / known),
         "mae_mm": 1000 * absolute / known,
-        "floating_pct": 100 * floating / max(answered, 1),
+        "floating_pct": 100 * _count_floating(depth_m, truth_m) / max(answered, 1),
         "coverage_pct": 100 * answered / known,
     }
     if edges:
@@ -138,38 +141,60 @@ def depth_edges(depth_m: Depth) -> Mask:
 @compiled
 def _steps(a: float, b: float) -> bool:
     gap, share = abs(a - b), np.float32(EDGE_STEP)
-    return bool((a > 0) & (b > 0) & (gap < np.inf) & ((gap > share * a) | (gap > share * b)))
+    return bool(_is_depth(a) & _is_depth(b) & ((gap > share * a) | (gap > share * b)))
 
 
 @compiled
-def _error_sums(
-    depth: Depth, filled: Depth, truth: Depth, near_edge: Mask
-) -> tuple[int, int, int, int, float, float, float]:
-    known = answered = floating = edges = 0
-    absolute = squared = edge_squared = 0.0
+def _column_sums(depth: Depth, filled: Depth, truth: Depth, near_edge: Mask) -> Depth:
+    """Summing by column lets the compiler vectorise, and keeps each float32 sum short."""
+    sums = np.zeros((6, truth.shape[1]), np.float32)
+    known, answered, edges = sums[0], sums[1], sums[2]
+    absolute, squared, edge_squared = sums[3], sums[4], sums[5]
+    zero, error = np.float32(0), np.empty(truth.shape[1], np.float32)
     for y in range(truth.shape[0]):
-        for x in range(truth.shape[1]):
-            true = truth[y, x]
-            if not 0 < true < np.inf:
-                continue
-            error = float(abs(filled[y, x] - true) if filled[y, x] > 0 else true)
-            known += 1
-            absolute += error
-            squared += error * error
-            if near_edge[y, x]:
-                edges += 1
-                edge_squared += error * error
-            if 0 < depth[y, x] < np.inf:
-                answered += 1
-                if error > SURFACE_TOLERANCE * true and not _on_surface(depth[y, x], truth, y, x):
-                    floating += 1
-    return known, answered, floating, edges, absolute, squared, edge_squared
+        depth_row, filled_row, truth_row, edge_row = depth[y], filled[y], truth[y], near_edge[y]
+        for x in range(error.size):
+            answer = filled_row[x] if filled_row[x] > 0 else zero
+            error[x] = abs(answer - truth_row[x]) if _is_depth(truth_row[x]) else zero
+        for x in range(error.size):
+            is_true = _is_depth(truth_row[x])
+            known[x] += np.float32(is_true)
+            answered[x] += np.float32(is_true & _is_depth(depth_row[x]))
+            edges[x] += np.float32(is_true & (edge_row[x] > 0))
+        for x in range(error.size):
+            absolute[x] += error[x]
+            squared[x] += error[x] * error[x]
+            edge_squared[x] += error[x] * error[x] if edge_row[x] else zero
+    return sums
+
+
+@compiled
+def _count_floating(depth: Depth, truth: Depth) -> int:
+    count, suspect = 0, np.empty(truth.shape[1], np.bool_)
+    for y in range(truth.shape[0]):
+        depth_row, truth_row = depth[y], truth[y]
+        for x in range(suspect.size):
+            value, true = depth_row[x], truth_row[x]
+            suspect[x] = _is_depth(value) & _is_depth(true) & (not _is_near(value, true))
+        for x in np.flatnonzero(suspect):
+            count += not _on_surface(depth_row[x], truth, y, x)
+    return count
 
 
 @compiled
 def _on_surface(value: float, truth: Depth, y: int, x: int) -> bool:
     for row in range(max(y - 2, 0), min(y + 3, truth.shape[0])):
         for column in range(max(x - 2, 0), min(x + 3, truth.shape[1])):
-            if abs(truth[row, column] - value) <= SURFACE_TOLERANCE * truth[row, column] < np.inf:
+            if _is_near(value, truth[row, column]) & _is_depth(truth[row, column]):
                 return True
     return False
+
+
+@compiled
+def _is_near(value: float, true: float) -> bool:
+    return bool(abs(value - true) <= np.float32(SURFACE_TOLERANCE) * true)
+
+
+@compiled
+def _is_depth(value: float) -> bool:
+    return bool((value > np.float32(0)) & (value < np.float32(np.inf)))

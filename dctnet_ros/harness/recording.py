@@ -10,7 +10,8 @@ from dctnet_ros.camera.camera_info import info_fields
 from dctnet_ros.camera.lens import Camera
 from dctnet_ros.camera.transforms import to_pose
 from dctnet_ros.harness.bags import BagWriter, Topic
-from dctnet_ros.harness.bags.messages import CAMERA_INFO, IMAGE, TRANSFORMS
+from dctnet_ros.harness.bags.messages import TRANSFORMS
+from dctnet_ros.stream.health import CAMERA_INFO, IMAGE
 from dctnet_ros.stream.outputs import image_fields
 
 ENCODINGS = {"uint8": "rgb8", "uint16": "16UC1", "float32": "32FC1"}

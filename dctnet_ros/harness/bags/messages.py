@@ -13,9 +13,6 @@ from rosbags.typesys.store import Typestore
 
 from dctnet_ros.errors import InputError
 
-IMAGE = "sensor_msgs/msg/Image"
-COMPRESSED_IMAGE = "sensor_msgs/msg/CompressedImage"
-CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
 TRANSFORMS = "tf2_msgs/msg/TFMessage"
 
 Payload = bytes | memoryview
@@ -43,8 +40,8 @@ class Record(NamedTuple):
 
 @cache
 def standard_types() -> Typestore:
-    """The types that ship with ROS 2. Those that we decode are the same in every release."""
-    return get_typestore(Stores.ROS2_JAZZY)
+    """Humble's, the last release to record no definitions. Those we decode have not changed."""
+    return get_typestore(Stores.ROS2_HUMBLE)
 
 
 def deserialize(payload: Payload, type_name: str) -> Any:

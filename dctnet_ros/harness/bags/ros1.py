@@ -11,12 +11,12 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
 from dctnet_ros.harness.bags.messages import (
-    CAMERA_INFO,
     TRANSFORMS,
     Record,
     Topic,
     standard_types,
 )
+from dctnet_ros.stream.health import CAMERA_INFO
 
 RENAMED_TYPES = {"tf/msg/tfMessage": TRANSFORMS}
 # The first lost a field in ROS 2, which the conversion drops; the others only changed spelling.

@@ -11,8 +11,6 @@ from rosbags.rosbag2 import StoragePlugin, Writer
 from dctnet_ros.errors import InputError
 from dctnet_ros.harness.bags.messages import Record, Topic, serialize, standard_types
 
-UNKNOWN_TYPE_HASH = "RIHS01_" + "0" * 64
-
 
 class BagWriter:
     """A new bag at `path`, which appears only when the `with` block ends without an error."""
@@ -47,13 +45,12 @@ class BagWriter:
         if not definition and topic.type in types.fielddefs:
             definition = types.generate_msgdef(topic.type, ros_version=2)[0]
             type_hash = types.hash_rihs01(topic.type)
-        self._connections[topic.name] = self._writer.add_connection(
-            topic.name,
-            topic.type,
-            msgdef=definition,
-            rihs01=type_hash or UNKNOWN_TYPE_HASH,
-            offered_qos_profiles=topic.qos,
+        connection = self._writer.add_connection(
+            topic.name, topic.type, msgdef=definition, rihs01="?", offered_qos_profiles=topic.qos
         )
+        # rosbags insists on a hash. Readers accept an empty one, but not one that is made up.
+        connection = self._writer.connections[-1] = connection._replace(digest=type_hash)
+        self._connections[topic.name] = connection
 
     def copy(self, record: Record) -> None:
         """Add a serialized message to a declared topic."""

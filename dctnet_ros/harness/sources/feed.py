@@ -10,7 +10,7 @@ from dctnet_ros.errors import InputError
 from dctnet_ros.harness.bags import Bag, Record
 from dctnet_ros.harness.bags.messages import TRANSFORMS
 from dctnet_ros.harness.discovery import ImageTopic
-from dctnet_ros.stream.health import StampWatch
+from dctnet_ros.stream.health import explain_unpaired
 from dctnet_ros.stream.rig import MessagePair, Rig
 
 # A recorder receives in bursts, and offline no one waits for the result.
@@ -75,7 +75,6 @@ class Feed:
         self._roles = {rgb.name: "rgb", depth.name: "depth"}
         self._calibration = RigReader(bag, rig, rgb, depth)
         self._pairer = patient_pairer(rig.settings.sync_tolerance_s)
-        self._stamps = StampWatch()
         self._settling: deque[tuple[Any, Any, int]] = deque()
         self._damaged: Counter[str] = Counter()
         self._now_ns = 0
@@ -90,7 +89,6 @@ class Feed:
             self._calibration.add(record)
             if role := self._roles.get(record.topic):
                 image = self._bag.decode(record)
-                self._stamps.add(role, stamp_ns(image), self._now_ns * 1e-9)
                 add = self._pairer.add_color if role == "rgb" else self._pairer.add_depth
                 pairs += add(stamp_ns(image), image, self._now_ns)
         except InputError:
@@ -105,7 +103,8 @@ class Feed:
         return self._pairer.drops + self._damaged
 
     def stamp_problem(self) -> str | None:
-        return self._stamps.problem(self._rig.settings.sync_tolerance_s)
+        tolerance_s = self._rig.settings.sync_tolerance_s
+        return explain_unpaired(self._pairer.drops, self._pairer.offset_s, tolerance_s)
 
     def _settle(self, pairs: Iterable[Any], patience_ns: int) -> list[TimedPair]:
         """After a change of size, the new camera_info may be recorded just after its image."""

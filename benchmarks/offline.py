@@ -1,0 +1,120 @@
+"""Times `dctnet upsample BAG` and `dctnet evaluate BAG` against the pipeline alone.
+
+    python benchmarks/offline.py [--frames 300] [--json F]
+
+Each command runs on a simulated bag (160×120 to 640×480, with truth) and on one ten times as
+long. The difference gives the time per frame without start-up, and shows whether memory grows.
+The long run needs about 20 GB under TMPDIR.
+"""
+
+import argparse
+import os
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from dctnet_ros import Upsampler
+from dctnet_ros.camera.codecs import encode_millimetres
+from dctnet_ros.camera.lens import Camera
+from dctnet_ros.harness.bags import BagWriter
+from dctnet_ros.harness.recording import write_image
+from dctnet_ros.harness.report import Table, write_json
+from dctnet_ros.harness.sources import open_source
+from dctnet_ros.settings import Settings
+from dctnet_ros.simulation.scenes import draw_scene
+from dctnet_ros.simulation.sensor import Sensor
+
+PERIOD_NS = 33_333_333
+DISTINCT_FRAMES = 20
+LONGER = 10
+COLOR = Camera(640, 480, [525, 0, 319.5, 0, 525, 239.5, 0, 0, 1])
+
+
+def write_bag(path: Path, frames: int) -> None:
+    rng = np.random.default_rng(0)
+    rgb, truth_m = draw_scene(rng, 680)
+    truth_m = np.clip(truth_m * 2 / np.median(truth_m), 0.3, 20)
+    windows = [np.s_[100:580, 2 * step : 2 * step + 640] for step in range(DISTINCT_FRAMES)]
+    depths_mm = [encode_millimetres(Sensor().measure(truth_m[each], rng)) for each in windows]
+    with BagWriter(path) as writer:
+        for index in range(frames):
+            at = (index + 1) * PERIOD_NS, "camera"
+            window, depth_mm = windows[index % len(windows)], depths_mm[index % len(windows)]
+            write_image(writer, "/rgb/image_raw", *at, rgb[window], COLOR)
+            write_image(writer, "/depth/image_raw", *at, depth_mm, COLOR.scaled(160, 120))
+            write_image(writer, "/depth_truth/image_raw", *at, encode_millimetres(truth_m[window]))
+
+
+def pipeline_ms(bag: Path, frames: int) -> float:
+    """The mean time of an `Upsampler` call on frames that are already decoded."""
+    with open_source(bag, Settings()) as source:
+        inputs = [
+            frame.load() for _, frame in zip(range(DISTINCT_FRAMES), source.frames(), strict=False)
+        ]
+    upsample = Upsampler()
+    upsample(*inputs[0])
+    started = time.perf_counter()
+    for index in range(frames):
+        upsample(*inputs[index % len(inputs)])
+    return 1e3 * (time.perf_counter() - started) / frames
+
+
+def run(command: str, bag: Path) -> tuple[float, float]:
+    """The whole process's seconds and peak memory in MB."""
+    out = bag.with_name("out")
+    arguments = ["--out", out] if command == "upsample" else ["--report", out / "report.html"]
+    started = time.perf_counter()
+    process = subprocess.Popen(
+        [sys.executable, "-m", "dctnet_ros.cli", command, bag, *arguments],
+        stdout=subprocess.DEVNULL,
+    )
+    peak_kib = 0
+    while process.poll() is None:  # A child's ru_maxrss would start from this process's.
+        status = Path(f"/proc/{process.pid}/status").read_text()
+        peak_kib = int((status.partition("VmHWM:")[2].split() or [peak_kib])[0])
+        time.sleep(0.02)
+    seconds = time.perf_counter() - started
+    if process.returncode:
+        sys.exit(f"dctnet {command} failed")
+    shutil.rmtree(out)
+    return seconds, peak_kib * 1024 / 1e6
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--frames", type=int, default=300)
+    parser.add_argument("--json", type=Path)
+    arguments = parser.parse_args()
+    frames, results = arguments.frames, {}
+    with TemporaryDirectory() as scratch:
+        short, long = Path(scratch, "short"), Path(scratch, "long")
+        write_bag(short, frames)
+        write_bag(long, LONGER * frames)
+        for command in "upsample", "evaluate":
+            run(command, short)  # Fills the compiler's cache.
+            os.sync()
+            own_ms = pipeline_ms(short, frames)
+            (short_s, short_mb), (long_s, long_mb) = run(command, short), run(command, long)
+            frame_ms = 1e3 * (long_s - short_s) / ((LONGER - 1) * frames)
+            results[command] = {
+                "pipeline_ms": own_ms,
+                "frame_ms": frame_ms,
+                "ratio": frame_ms / own_ms,
+                "fixed_s": short_s - frames * frame_ms / 1e3,
+                "long_run_ratio": 1e3 * long_s / (LONGER * frames * own_ms),
+                "short_mb": short_mb,
+                "long_mb": long_mb,
+            }
+    rows = [[command, *figures.values()] for command, figures in results.items()]
+    print(Table(["command", *results["upsample"]], rows))
+    if arguments.json:
+        write_json(arguments.json, {"frames": frames, **results})
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,94 @@
+"""`dctnet evaluate`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dctnet_ros.cli import options
+from dctnet_ros.errors import InputError
+
+PAPER_SCALE = 4
+
+
+def evaluate(
+    path: Annotated[
+        Path, typer.Argument(metavar="FOLDER|BAG", help="A recording, or a folder of scenes.")
+    ],
+    camera: options.CameraOption = None,
+    params: options.ParamsOption = None,
+    model: options.ModelOption = None,
+    backend: options.BackendOption = None,
+    lambda_gain: options.LambdaGainOption = None,
+    output_scale: options.OutputScaleOption = None,
+    depth_unit_m: options.DepthUnitOption = None,
+    dense: options.DenseOption = False,
+    rgb_topic: options.RgbTopicOption = None,
+    depth_topic: options.DepthTopicOption = None,
+    truth_topic: options.TruthTopicOption = None,
+    withhold: Annotated[
+        int | None,
+        typer.Option(
+            min=2,
+            max=16,
+            metavar="N",
+            help="Reduce the depth N times and score against the original: for regressions only.",
+        ),
+    ] = None,
+    compare_every: Annotated[
+        int | None,
+        typer.Option(
+            min=1,
+            metavar="N",
+            help="Run the baselines on two frames in every N of a bag; 1 is all.",
+        ),
+    ] = None,
+    protocol: Annotated[
+        str | None, typer.Option(metavar="paper", help="Follow the DCTNet paper's benchmark.")
+    ] = None,
+    scale: Annotated[
+        int | None, typer.Option(metavar="N", help="The paper's magnification: 4 unless set.")
+    ] = None,
+    json: options.JsonOption = None,
+    report: options.ReportOption = None,
+) -> None:
+    """Measure accuracy beside nearest, bilinear and OpenCV's fast global smoother."""
+    from dctnet_ros.harness.evaluation.run import evaluate as run
+    from dctnet_ros.harness.report import report_path, write_json
+    from dctnet_ros.harness.sources import open_source
+    from dctnet_ros.settings import Settings
+
+    settings = Settings.load(
+        params,
+        camera=camera,
+        model=model,
+        backend=backend,
+        lambda_gain=lambda_gain,
+        output_scale=output_scale,
+        depth_unit_m=depth_unit_m,
+        rgb_topic=rgb_topic,
+        depth_topic=depth_topic,
+    )
+    if protocol not in (None, "paper"):
+        raise InputError(f"--protocol must be paper, or left out, not {protocol!r}")
+    if protocol:
+        from dctnet_ros.harness.paper_protocol import evaluate_paper_protocol
+
+        if withhold or report or output_scale:
+            raise InputError("--protocol paper takes no --withhold, --report or --output-scale")
+        factor = PAPER_SCALE if scale is None else scale
+        figures = evaluate_paper_protocol(
+            path, factor, settings.model, settings.backend, settings.lambda_gain
+        )
+        typer.echo("RMSE {rmse:.5f} {unit}; bicubic {bicubic_rmse:.5f}".format_map(figures))
+    else:
+        if scale is not None:
+            raise InputError("--scale belongs to --protocol paper; see --withhold")
+        with open_source(path, settings, truth_topic) as source:
+            evaluation = run(source, source.settings.upsampler(dense), withhold, compare_every)
+        figures, page = evaluation.figures(), report_path("evaluate", report, json)
+        typer.echo("\n".join([*evaluation.verdict(), "", str(evaluation.summary.table()), ""]))
+        evaluation.report().write(page)
+        typer.echo(f"Report: {page}")
+    if json:
+        write_json(json, figures)
