@@ -155,8 +155,7 @@ class _Finder:
             return 0
         if role == "depth":
             return 0 if is_infrared else 1 + bool(DERIVED.search(words))
-        is_grey = is_infrared or encoding.startswith(("mono", "8UC1"))
-        return 1 + bool(DERIVED.search(words) or _is_named_depth(image)) + 2 * is_grey
+        return 1 + bool(DERIVED.search(words) or _is_named_depth(image)) + 2 * is_infrared
 
     def _frame(self, name: str) -> str:
         message = self._first_message(name)

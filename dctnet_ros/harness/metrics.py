@@ -85,9 +85,15 @@ def color_edges(rgb: NDArray[np.uint8]) -> Mask:
     return np.asarray(cv2.dilate(edges, np.ones((3, 3), np.uint8)))
 
 
+def outlines(depth_m: Depth) -> Mask:
+    """The edges of depth, also across the thin gaps that the guard or the sensor leaves there."""
+    near_known = cv2.dilate(is_known(depth_m).view(np.uint8), WINDOW)
+    return np.asarray(cv2.bitwise_and(depth_edges(fill_nearest(depth_m)), near_known))
+
+
 def color_edge_agreement(depth_m: Depth, near_color_edge: Mask) -> Scores:
     """The share of depth edges that lie on colour edges."""
-    edges = depth_edges(fill_nearest(depth_m)) > 0
+    edges = outlines(depth_m) > 0
     if not edges.any():
         return {}
     return {"color_edge_agreement_pct": 100 * float((near_color_edge[edges] > 0).mean())}

@@ -1,6 +1,7 @@
 import shutil
 import sqlite3
 from collections import Counter
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -105,6 +106,23 @@ def test_a_split_bag_without_metadata_is_read_in_order_of_time(data, tmp_path):
     for index, path in enumerate(sorted((data / "bags/ros2/mcap_split").glob("*.mcap"))):
         shutil.copy(path, tmp_path / f"part_{index + 8}.mcap")
     assert contents(tmp_path) == contents(data / "bags/ros2/mcap_split")
+
+
+def test_files_that_were_recorded_side_by_side_are_merged(tmp_path):
+    for first_ns, name in enumerate("ab"):
+        with BagWriter(tmp_path / name) as writer:
+            for time_ns in range(first_ns + 1, 7, 2):
+                writer.write(TEXT, time_ns, {"data": name})
+        shutil.copy(tmp_path / name / f"{name}.mcap", tmp_path)
+    assert [time_ns for _, time_ns, _ in contents(tmp_path)] == [1, 2, 3, 4, 5, 6]
+
+
+def test_a_definition_that_the_recorder_did_not_find_is_not_called_damage(tmp_path):
+    path = foreign_bag(tmp_path / "bag")
+    with closing(sqlite3.connect(path / "bag.db3", isolation_level=None)) as storage:
+        storage.execute("UPDATE message_definitions SET encoding = 'unknown'")
+    with pytest.raises(InputError, match="definition of kind 'unknown'"):
+        Bag(path)
 
 
 def test_a_name_that_means_something_in_a_uri_is_only_a_name(tmp_path):

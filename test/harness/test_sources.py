@@ -136,6 +136,8 @@ def test_folders_take_a_single_scene_and_name_what_is_missing(tmp_path):
     ("name", "cause"),
     [
         ("ros1/compressedDepth.bag", "no colour image topic"),
+        ("ros1/raw.bag", "could be the colour: /spot/camera/frontleft/image, /spot/camera/hand_"),
+        ("ros1/compressed.bag", "several topics could be the colour"),
         ("ros1/realsense_sdk.bag", "RealSense SDK recording"),
         ("ros2/mcap_talker", "no image topics .*/rosout, /topic"),
         ("ros2/zstd_file", "no image topics"),

@@ -1,8 +1,11 @@
 """Any recording as one stream of ROS 2 messages."""
 
+import errno
+import heapq
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -61,14 +64,8 @@ class Bag:
     def records(self, names: Collection[str] | None = None) -> Iterator[Record]:
         """The messages of the named topics, or of all, in the order of their recording."""
         names = self.topics if names is None else names
-        for path, file in self._files:
-            unread = sum(topic.count for topic in file.topics if topic.name in names)
-            with _blaming(path):
-                for record in file.records(names):
-                    unread -= 1
-                    yield record
-                if unread > 0:
-                    raise ValueError(f"{unread} of its messages can't be found")
+        streams = [_records(path, file, names) for path, file in self._files]
+        return (record for _, record in heapq.merge(*streams, key=itemgetter(0)) if record)
 
     def decode(self, record: Record) -> Any:
         """The message object of a record of a standard type."""
@@ -99,14 +96,29 @@ def _open(path: Path, resources: ExitStack) -> Ros1File | Ros2File:
         return Ros1File(path, resources) if path.suffix == ".bag" else Ros2File(path, resources)
 
 
+def _records(
+    path: Path, file: Ros1File | Ros2File, names: Collection[str]
+) -> Iterator[tuple[int, Record | None]]:
+    yield file.start_ns, None  # So that a merge reads no file before its turn.
+    unread = sum(topic.count for topic in file.topics if topic.name in names)
+    with _blaming(path):
+        for record in file.records(names):
+            unread -= 1
+            yield record.time_ns, record
+        if unread > 0:
+            raise ValueError(f"{unread} of its messages can't be found")
+
+
 @contextmanager
 def _blaming(path: Path) -> Iterator[None]:
     """On damaged files the parsers and decompressors raise errors of any type."""
     try:
         yield
-    except (DctnetError, PermissionError):
+    except DctnetError:
         raise
     except Exception as error:
+        if getattr(error, "errno", None) in (errno.EACCES, errno.ENOSPC, errno.EMFILE):
+            raise
         cause = " ".join(str(error).split()).rstrip(".") or type(error).__name__
         repair = f"; `{REPAIRS[path.suffix]}` may save part" if path.suffix in REPAIRS else ""
         raise InputError(f"{path} is cut short or damaged ({cause}){repair}") from error

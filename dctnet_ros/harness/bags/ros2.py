@@ -49,7 +49,13 @@ class Ros2File:
 
     def __init__(self, path: Path, resources: ExitStack) -> None:
         scratch = Path(resources.enter_context(TemporaryDirectory(prefix="dctnet-bag-")))
-        self._reader = resources.enter_context(Reader(_readable_copy(path, scratch)))
+        try:
+            self._reader = resources.enter_context(Reader(_readable_copy(path, scratch)))
+        except KeyError as error:  # The recorder writes "unknown" when it finds no definition.
+            raise InputError(
+                f"{path} has a topic with a definition of kind {error}, which rosbags can't read: "
+                "copy the camera's topics out with `ros2 bag convert`"
+            ) from error
         self.start_ns: int = self._reader.start_time
         self.end_ns: int = self._reader.end_time
         self.topics = [_describe(connection) for connection in self._reader.connections]

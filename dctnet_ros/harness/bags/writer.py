@@ -23,14 +23,15 @@ class BagWriter:
         self._refuse_overwriting()
         self.path.parent.mkdir(parents=True, exist_ok=True)
         with ExitStack() as resources:
-            self._scratch = Path(
+            scratch = Path(
                 resources.enter_context(
                     TemporaryDirectory(prefix=".dctnet-unfinished-", dir=self.path.parent)
                 )
             )
             resources.push(self._publish)
             # Version 8 is the last that Humble reads.
-            writer = Writer(self._scratch / "bag", version=8, storage_plugin=StoragePlugin.MCAP)
+            writer = Writer(scratch / self.path.name, version=8, storage_plugin=StoragePlugin.MCAP)
+            writer.set_custom_data("written_by", "dctnet_ros")
             self._writer = resources.enter_context(writer)
             self._resources = resources.pop_all()
         return self

@@ -22,7 +22,7 @@ def before_and_after(answer: Answer) -> list[str | Gallery]:
         "After: DCTNet": colorize(answer.depth_m, range_m),
     }
     pictures = [Picture.of_image(image, caption) for caption, image in images.items()]
-    detail = _busiest_window(np.abs(answer.depth_m - nearest_m) > 0.05 * nearest_m)
+    detail = busiest_window(np.abs(answer.depth_m - nearest_m) > 0.05 * nearest_m)
     pictures += [
         Picture.of_image(image[detail].repeat(4, 0).repeat(4, 1), f"{caption}, enlarged")
         for caption, image in images.items()
@@ -63,7 +63,7 @@ def faults(answer: Answer) -> list[str | Gallery]:
     ]
 
 
-def _busiest_window(marks: np.typing.NDArray[np.bool_]) -> tuple[slice, slice]:
+def busiest_window(marks: np.typing.NDArray[np.bool_]) -> tuple[slice, slice]:
     """The window, a quarter of the image each way, that holds the most marks."""
     height, width = (max(side // 4, 1) for side in marks.shape)
     windows = (

@@ -13,8 +13,8 @@ from dctnet_ros.harness.metrics import MeanScores, Scores
 OURS = "dctnet"
 FIXED_KEYS = ("rmse_mm", "mae_mm", "floating_pct", "coverage_pct", "edge_rmse_mm", "flicker_mm")
 WORST_FRAMES = 3
-FRAMES_PER_SAMPLE = 100
-FEWEST_SAMPLES = 3
+FRAMES_PER_SAMPLE = 50
+FEWEST_SAMPLES = 10
 
 
 @dataclass(frozen=True)

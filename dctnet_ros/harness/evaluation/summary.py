@@ -31,6 +31,14 @@ DESCRIPTIVE = {
     "color_edge_agreement_pct": "On colour edges",
 }
 UNITS = {"mm": "mm", "pct": "%"}
+CLAIMS = ("no more accurate", "only partly more accurate", "more accurate")
+LEGEND = {
+    "edge_rmse_mm": "Edge RMSE is within 2 pixels of a true step in depth.",
+    "floating_pct": "Floating points are over 2 % from every true surface nearby.",
+    "flicker_mm": "Flicker is the mean change between frames where colour shows no motion.",
+    "measurement_agreement_pct": "As measured means within 2 % of the sensor's value.",
+    "color_edge_agreement_pct": "On colour edges is the share of depth edges that lie on one.",
+}
 SUSPECT_RATIO = 1.5
 
 
@@ -45,10 +53,8 @@ class Summary:
     def tone(self) -> Literal["good", "neutral", "bad"]:
         if not self._is_judged:
             return "neutral"
-        ours, nearest = (self.card.comparison()[name] for name in (OURS, "nearest"))
-        if ours["mae_mm"] >= nearest["mae_mm"]:
-            return "bad"
-        return "neutral" if self._defeats() else "good"
+        wins = self._wins_over_nearest()
+        return "bad" if not wins else "neutral" if self._defeats() else "good"
 
     def verdict(self) -> list[str]:
         overall, comparison = self.card.overall(), self.card.comparison()
@@ -60,12 +66,11 @@ class Summary:
             ]
         elif self._is_judged:
             ours, nearest = comparison[OURS], comparison["nearest"]
-            helps = ours["mae_mm"] < nearest["mae_mm"]
+            claim = CLAIMS[self._wins_over_nearest()]
             lines = [
-                f"DCTNet is {'more' if helps else 'no more'} accurate than nearest-neighbour "
-                f"alignment here: MAE {_figure(ours, 'mae_mm')} against "
-                f"{_figure(nearest, 'mae_mm')}, RMSE {_figure(ours, 'rmse_mm')} against "
-                f"{_figure(nearest, 'rmse_mm')}.",
+                f"DCTNet is {claim} than nearest-neighbour alignment here: "
+                f"MAE {_figure(ours, 'mae_mm')} against {_figure(nearest, 'mae_mm')}, "
+                f"RMSE {_figure(ours, 'rmse_mm')} against {_figure(nearest, 'rmse_mm')}.",
                 *(self._defeats() or ["No baseline has a lower error by any measure."]),
             ]
         else:
@@ -79,8 +84,7 @@ class Summary:
     def table(self) -> Table:
         """The methods on the same frames and, if those were a sample, ours on all."""
         comparison = self.card.comparison()
-        names = LOWER_IS_BETTER | DESCRIPTIVE
-        keys = [key for key in names if key in comparison[OURS] | self.card.overall()]
+        names, keys = LOWER_IS_BETTER | DESCRIPTIVE, self._keys()
         is_sample = self.card.compared_frames < self.card.frames
         rows: list[list[Cell]] = [
             [METHODS[name], self.card.compared_frames, *map(scores.get, keys)]
@@ -95,7 +99,8 @@ class Summary:
         return Table(["Method", "Frames", *(f"{names[k]} ({_unit(k)})" for k in keys)], rows, best)
 
     def sections(self) -> list[Section]:
-        blocks: list[str | Table] = [self.table()]
+        legend = " ".join(text for key, text in LEGEND.items() if key in self._keys())
+        blocks: list[str | Table] = [self.table(), legend]
         if self.card.compared_frames < self.card.frames:
             blocks.append(
                 f"The methods are compared on two frames in every {self.card.compare_every}."
@@ -113,6 +118,14 @@ class Summary:
     @property
     def _is_judged(self) -> bool:
         return not self.withheld and "mae_mm" in self.card.comparison()[OURS]
+
+    def _keys(self) -> list[str]:
+        known = self.card.comparison()[OURS] | self.card.overall()
+        return [key for key in LOWER_IS_BETTER | DESCRIPTIVE if key in known]
+
+    def _wins_over_nearest(self) -> int:
+        ours, nearest = (self.card.comparison()[name] for name in (OURS, "nearest"))
+        return sum(ours[key] < nearest[key] for key in ("mae_mm", "rmse_mm"))
 
     def _winners(self) -> dict[str, str]:
         comparison = self.card.comparison()

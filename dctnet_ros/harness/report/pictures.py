@@ -5,7 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dctnet_ros.harness.filling import Depth, fill_nearest
-from dctnet_ros.harness.metrics import depth_edges, is_known, resample
+from dctnet_ros.harness.metrics import is_known, outlines, resample
 
 Rgb = NDArray[np.uint8]
 
@@ -22,6 +22,6 @@ def error_picture(depth_m: Depth, truth_m: Depth, largest_m: float) -> Rgb:
 def edge_picture(rgb: Rgb, depth_m: Depth) -> Rgb:
     """The colour image, with the edges of depth drawn on it in magenta."""
     picture = rgb.copy()
-    edges = cv2.dilate(depth_edges(fill_nearest(depth_m)), np.ones((2, 2), np.uint8))
+    edges = cv2.dilate(outlines(depth_m), np.ones((2, 2), np.uint8))
     picture[edges > 0] = (255, 0, 255)
     return picture

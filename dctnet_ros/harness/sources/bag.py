@@ -48,7 +48,7 @@ class BagSource(Source):
         self.topics = find_bag_topics(bag, settings, truth_topic)
         self.settings = self.topics.configure(settings)
         self.has_truth = self.topics.truth is not None
-        self._stamp_problem: str | None = None
+        self._why_unpaired: str | None = None
 
     def extrinsics(self) -> tuple[float, ...]:
         """The node's `extrinsics` parameter, from the bag's TF; empty for registered depth."""
@@ -79,16 +79,15 @@ class BagSource(Source):
         yield None, feed.flush()
         for cause, count in feed.losses().items():
             self.skipped[cause] += count
-        if sum(feed.losses().values()) >= self.expected_frames():
-            self._stamp_problem = feed.stamp_problem()
+        self._why_unpaired = None if feed.pairs else feed.why_unpaired()
 
     def facts(self) -> dict[str, str]:
         topics = {"Colour": self.topics.rgb, "Depth": self.topics.depth, "Truth": self.topics.truth}
         return super().facts() | {role: topic.name for role, topic in topics.items() if topic}
 
     def no_frames_error(self) -> InputError:
-        if self._stamp_problem:
-            return InputError(f"no images of {self.path} pair: {self._stamp_problem}")
+        if self._why_unpaired:
+            return InputError(f"no images of {self.path} pair: {self._why_unpaired}")
         return super().no_frames_error()
 
     def _frames_with(self, topic: ImageTopic) -> Iterator[Frame]:

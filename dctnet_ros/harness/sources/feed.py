@@ -78,6 +78,7 @@ class Feed:
         self._settling: deque[tuple[Any, Any, int]] = deque()
         self._damaged: Counter[str] = Counter()
         self._now_ns = 0
+        self.pairs = 0
         self.topics = {*self._roles, *self._calibration.topics}
 
     def add(self, record: Record) -> list[TimedPair]:
@@ -103,8 +104,20 @@ class Feed:
         return self._pairer.drops + self._damaged
 
     def stamp_problem(self) -> str | None:
-        tolerance_s = self._rig.settings.sync_tolerance_s
-        return explain_unpaired(self._pairer.drops, self._pairer.offset_s, tolerance_s)
+        """What is wrong with the stamps, if anything."""
+        offset_s, first = self._pairer.offset_s, self._calibration.first_pair.images
+        if offset_s is None and not self.pairs:  # The two were never recorded at the same time.
+            offset_s = (stamp_ns(first["depth"]) - stamp_ns(first["rgb"])) / 1e9
+        return explain_unpaired(self._pairer.drops, offset_s, self._rig.settings.sync_tolerance_s)
+
+    def why_unpaired(self) -> str:
+        """Why nothing paired, and what else would have stopped the first two images."""
+        cause = self.stamp_problem() or ", ".join(self.losses())
+        try:
+            self._calibration.first_pair.decode()
+        except InputError as error:
+            return f"{cause}. Also, {error}"
+        return cause
 
     def _settle(self, pairs: Iterable[Any], patience_ns: int) -> list[TimedPair]:
         """After a change of size, the new camera_info may be recorded just after its image."""
@@ -118,4 +131,5 @@ class Feed:
                 break
             self._settling.popleft()
             ready.append(TimedPair(pair, self._now_ns))
+        self.pairs += len(ready)
         return ready
