@@ -67,7 +67,7 @@ class Diagnostics:
         for problem in problems:
             logger.warning("%s", problem)
         if flowing:
-            logger.info("%s on %s", recent, backend, extra={"kind": "summary"})
+            logger.info("%s: %s", backend, recent, extra={"kind": "summary"})
         elif state:
             logger.info("%s", state)
 

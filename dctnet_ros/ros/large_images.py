@@ -19,7 +19,7 @@ _USERS_OWN_TRANSPORTS = (
 
 
 def tune_process() -> None:
-    _reuse_freed_memory()
+    reuse_freed_memory()
     if _may_choose_transports():
         confined = (
             os.environ.get("ROS_LOCALHOST_ONLY") == "1"
@@ -29,7 +29,7 @@ def tune_process() -> None:
         os.environ[_PROFILE_VARIABLE] = str(CONFIG_DIR / profile)
 
 
-def _reuse_freed_memory() -> None:
+def reuse_freed_memory() -> None:
     """Otherwise glibc maps and unmaps each image, and page faults cost more than the copy."""
     mallopt = ctypes.CDLL(None).mallopt
     mallopt(_M_MMAP_THRESHOLD, 32 * _MIB)

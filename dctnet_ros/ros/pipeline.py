@@ -21,7 +21,7 @@ logger = logging.getLogger(__name__)
 
 # A back end that fails this often, for this long, is broken. A new process may mend it.
 _FATAL_FAILURES = 10
-_FATAL_FAILING_S = 10.0
+_FATAL_FAILING_S = 5.0
 # How long a stall (an engine build) may hold a frame: with a newer one waiting, and without.
 _STALL_S = 1.0
 _LONE_STALL_S = 30.0

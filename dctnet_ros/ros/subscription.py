@@ -28,7 +28,7 @@ class AdaptiveSubscription:
         topic: str,
         callback: Callable[[Any], None],
         latched: bool = False,
-        depth: int = 3,
+        depth: int = 5,
     ) -> None:
         self._node = node
         self._arguments = (message_type, topic, callback)

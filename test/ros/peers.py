@@ -14,19 +14,21 @@ from dctnet_ros.camera.pairing import stamp_ns
 from dctnet_ros.live.graph import wait_until
 from ros.scene import COLOR, REGISTERED, assert_shows_scene, pixels_of
 
-PATIENCE_S = 90.0
+PATIENCE_S = 60.0
 PERIOD_NS = 33_000_000
 RELIABLE = QoSProfile(depth=10)
 BEST_EFFORT = QoSProfile(depth=10, reliability=ReliabilityPolicy.BEST_EFFORT)
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 NODE_COMMAND = (sys.executable, "-m", "dctnet_ros.ros.main")
-TOPICS = {
-    "rgb": "rgb/image_raw",
-    "depth": "depth/image_raw",
-    "rgb_info": "rgb/camera_info",
-    "depth_info": "depth/camera_info",
-}
 _stamps_ns = itertools.count(1000 * 10**9, PERIOD_NS)
+
+
+def topics(rgb, depth):
+    rgb_info, depth_info = (f"{topic.rpartition('/')[0]}/camera_info" for topic in (rgb, depth))
+    return {"rgb": rgb, "depth": depth, "rgb_info": rgb_info, "depth_info": depth_info}
+
+
+DEFAULT_TOPICS = topics("rgb/image_raw", "depth/image_raw")
 
 
 def next_stamp_ns():
@@ -66,9 +68,9 @@ class Process:
 class Driver:
     """Each topic is advertised with its first message."""
 
-    def __init__(self, peer, namespace, topics=None, qos=RELIABLE, info_qos=None):
+    def __init__(self, peer, namespace, topics=DEFAULT_TOPICS, qos=RELIABLE, info_qos=None):
         self._peer, self._namespace = peer, namespace
-        self._topics = TOPICS | (topics or {})
+        self._topics = DEFAULT_TOPICS | topics
         self._qos, self._info_qos = qos, info_qos or qos
         self._publishers = {}
 
@@ -173,6 +175,12 @@ class Setup:
         statuses = self.listener.statuses
         statuses.clear()
         return self.wait_for(lambda: [s for s in list(statuses) if text in s.message], nudge)[0]
+
+    def send_until_named(self, messages, cause):
+        """Repeat a frame until the diagnostics mention `cause`, and return the stamps sent."""
+        sent = []
+        self.status_with(cause, lambda: sent.append(self.driver.send(**messages)))
+        return sent
 
     def counters(self):
         self.listener.statuses.clear()
