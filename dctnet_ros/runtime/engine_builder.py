@@ -13,8 +13,8 @@ from polygraphy.logger import G_LOGGER
 from dctnet_ros.errors import BackendError
 from dctnet_ros.runtime.backend import Precision, Size
 from dctnet_ros.runtime.engine_cache import CachedEngine, EngineKey
-from dctnet_ros.runtime.graph import Graph
 from dctnet_ros.runtime.engine_graph import engine_graph
+from dctnet_ros.runtime.graph import Graph
 
 if config.USE_TENSORRT_RTX:  # Polygraphy's switch. This TensorRT builds without a GPU.
     import tensorrt_rtx as trt

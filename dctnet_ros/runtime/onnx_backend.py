@@ -34,6 +34,8 @@ def onnx_runner(onnx: bytes, size: Size) -> Runner:
     options.intra_op_num_threads = _thread_count()
     # A thread that spins while it waits takes its core from registration and from DDS.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    # Both would keep more memory than the arena does alone, and neither makes the graph faster.
+    options.enable_mem_pattern = options.enable_mem_reuse = False
     session = onnxruntime.InferenceSession(onnx, options, CPU)
 
     def run(feeds: Feeds) -> NDArray[np.float32]:

@@ -1,10 +1,10 @@
 import gc
 
 import pytest
+from runtime import stand_ins
 
 from dctnet_ros.model.catalog import resolve
 from dctnet_ros.runtime.graph import Graph
-from runtime import stand_ins
 
 
 @pytest.fixture(autouse=True)

@@ -67,6 +67,7 @@ def test_it_keeps_to_what_the_oldest_tensorrt_takes(graph):
     assert {TensorProto.DataType.Name(kind) for kind in types.values()} <= allowed
     for node in model.graph.node:
         assert types[node.output[0]] != TensorProto.UINT8
+        assert node.op_type != "Clip" or types[node.output[0]] == TensorProto.FLOAT
         if any(types.get(name) == TensorProto.UINT8 for name in node.input):
             assert (node.op_type, types[node.output[0]]) == ("Cast", TensorProto.FLOAT)
 
