@@ -1,14 +1,12 @@
 """`dctnet build-engine`: a TensorRT engine ahead of time."""
 
-import re
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from dctnet_ros.cli.options import ModelOption
-from dctnet_ros.errors import BackendError, InputError
-from dctnet_ros.runtime.backend import Size
+from dctnet_ros.cli.options import ModelOption, parse_size
+from dctnet_ros.errors import BackendError
 
 
 def build_engine(
@@ -24,14 +22,9 @@ def build_engine(
     ] = None,
 ) -> None:
     """Build and check a TensorRT engine in the cache, so that the node starts at once."""
-    from dctnet_ros.camera.arrays import check_size
     from dctnet_ros.model.catalog import resolve
 
-    match = re.fullmatch(r"([1-9]\d*)[x×]([1-9]\d*)", size.lower())
-    if not match:
-        raise InputError(f"--size must be WIDTHxHEIGHT, such as 1280x720, not {size!r}")
-    frame = Size(*map(int, match.groups()))
-    check_size(*frame, "--size")
+    frame = parse_size(size)
     weights = resolve(model or "default")
     try:
         from dctnet_ros.runtime.engine_ahead import build_ahead

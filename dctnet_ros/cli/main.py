@@ -3,6 +3,7 @@
 import importlib
 import logging
 import pkgutil
+import signal
 import sys
 
 import typer
@@ -35,6 +36,7 @@ def log_to_stderr() -> None:
 
 
 def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # Clean up, as after Ctrl-C.
     try:
         app(prog_name="dctnet")
     except (DctnetError, OSError) as error:

@@ -1,9 +1,15 @@
 """Options that several commands share. Where one is left out, its value is None."""
 
+import re
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+from dctnet_ros.errors import InputError
+
+if TYPE_CHECKING:
+    from dctnet_ros.runtime.backend import Size
 
 ModelOption = Annotated[
     str | None,
@@ -60,3 +66,15 @@ TruthTopicOption = Annotated[
         "--truth-topic", metavar="TOPIC", help="True depth: depth_truth/image_raw unless set."
     ),
 ]
+
+
+def parse_size(text: str) -> "Size":
+    from dctnet_ros.camera.arrays import check_size
+    from dctnet_ros.runtime.backend import Size
+
+    match = re.fullmatch(r"(\d{1,9})[x×](\d{1,9})", text.lower())
+    if not match:
+        raise InputError(f"--size must be WIDTHxHEIGHT, such as 1280x720, not {text!r}")
+    size = Size(*map(int, match.groups()))
+    check_size(*size, "--size")
+    return size

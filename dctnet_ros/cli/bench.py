@@ -1,0 +1,51 @@
+"""`dctnet bench`: speed on this machine, beside peers and against the targets."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from dctnet_ros.cli import options
+
+if TYPE_CHECKING:
+    from dctnet_ros.upsampler import Upsampler
+
+
+def bench(
+    model: options.ModelOption = None,
+    backend: options.BackendOption = None,
+    size: Annotated[
+        list[str] | None,
+        typer.Option(metavar="WxH", help="Repeat for several. 640x480 to 3840x2160 unless set."),
+    ] = None,
+    seconds: Annotated[float, typer.Option(min=0, max=60, help="How long to time each row.")] = 3,
+    peers: Annotated[bool, typer.Option(help="Time paper-x4 and OpenCV's filters too.")] = True,
+    bags: Annotated[bool, typer.Option(help="Time the live node and the bag commands too.")] = True,
+    json: options.JsonOption = None,
+) -> None:
+    """Measure speed on this machine. Rows that need a missing library are skipped, and named."""
+    from dctnet_ros.harness.bench.pipeline import SIZES
+    from dctnet_ros.harness.bench.run import peer_parts, run_benchmark
+    from dctnet_ros.harness.bench.summary import as_text
+    from dctnet_ros.harness.report import write_json
+    from dctnet_ros.settings import Settings
+
+    settings = Settings.load(model=model, backend=backend)
+    sizes = [options.parse_size(text) for text in size] if size else SIZES
+
+    def node(upsample: "Upsampler") -> dict[str, Any]:
+        from dctnet_ros.live.bench import time_node
+
+        return time_node(settings, upsample, seconds)
+
+    def offline(upsample: "Upsampler") -> dict[str, Any]:
+        from dctnet_ros.live.bench import time_offline
+
+        return time_offline(settings, upsample, seconds)
+
+    parts = peer_parts(sizes, seconds) if peers else {}
+    if bags:
+        parts |= {"node": node, "offline": offline}
+    figures = run_benchmark(settings.model, settings.backend, sizes, seconds, parts)
+    if json:
+        write_json(json, figures)
+    typer.echo(as_text(figures))

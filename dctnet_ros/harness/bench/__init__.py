@@ -1,0 +1,1 @@
+"""What `dctnet bench` measures without ROS: speed, cost, peers and the machine itself."""
