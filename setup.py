@@ -38,7 +38,7 @@ setup(
         "backports.zstd; python_version < '3.14'",
         "filelock>=3.6",
         "jinja2>=3.0",
-        "matplotlib>=3.5",
+        "matplotlib>=3.8",
         "numba>=0.59",
         "numpy>=1.26",
         "onnx>=1.16",
@@ -57,15 +57,29 @@ setup(
     extras_require={
         "torch": ["torch>=2.5"],
         # TensorRT itself comes from JetPack, or from `pip install tensorrt` on a desktop.
-        "tensorrt": ["cuda-python>=12.6.2", "polygraphy>=0.49.24"],
+        "tensorrt": ["cuda-python>=12.6.2", "polygraphy>=0.53.6"],
         # ROS 2 Jazzy as wheels, for the demo and the tests where no ROS is installed.
         "ros-wheels": [
             "ros-rclpy[fastrtps]==7.1.6",
             "ros-sensor-msgs==5.3.6",
             "ros-diagnostic-msgs==5.3.6",
         ],
-        "test": ["hypothesis", "pytest", "pytest-timeout"],
-        "lint": ["import-linter", "mypy", "ruff", "types-psutil", "types-PyYAML", "types-tqdm"],
+        "test": [
+            "cuda-bindings",
+            "hypothesis",
+            "polygraphy>=0.53.6",
+            "pytest>=8.2",
+            "pytest-timeout",
+            "tensorrt-rtx==1.7.1.116; platform_machine == 'x86_64'",
+        ],
+        "lint": [
+            "import-linter~=2.18",
+            "mypy~=2.5.0",
+            "ruff~=0.17.8",
+            "types-psutil",
+            "types-PyYAML",
+            "types-tqdm",
+        ],
     },
     entry_points={
         "console_scripts": [
