@@ -13,8 +13,10 @@ import shutil
 import subprocess
 import sys
 import time
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,6 +27,7 @@ from dctnet_ros.harness.bags import BagWriter
 from dctnet_ros.harness.recording import write_image
 from dctnet_ros.harness.report import Table, write_json
 from dctnet_ros.harness.sources import open_source
+from dctnet_ros.ros.large_images import reuse_freed_memory
 from dctnet_ros.settings import Settings
 from dctnet_ros.simulation.scenes import draw_scene
 from dctnet_ros.simulation.sensor import Sensor
@@ -50,25 +53,31 @@ def write_bag(path: Path, frames: int) -> None:
             write_image(writer, "/depth_truth/image_raw", *at, encode_millimetres(truth_m[window]))
 
 
-def pipeline_ms(bag: Path, frames: int) -> float:
-    """The mean time of an `Upsampler` call on frames that are already decoded."""
+def pipeline_ms(bag: Path, frames: int) -> tuple[float, float]:
+    """The mean wall and CPU time of an `Upsampler` call on frames that are already decoded."""
     with open_source(bag, Settings()) as source:
-        inputs = [
-            frame.load() for _, frame in zip(range(DISTINCT_FRAMES), source.frames(), strict=False)
-        ]
+        inputs = [frame.load() for frame in islice(source.frames(), DISTINCT_FRAMES)]
     upsample = Upsampler()
     upsample(*inputs[0])
-    started = time.perf_counter()
+    wall_s, cpu_s = time.perf_counter(), time.process_time()
     for index in range(frames):
         upsample(*inputs[index % len(inputs)])
-    return 1e3 * (time.perf_counter() - started) / frames
+    wall_s, cpu_s = time.perf_counter() - wall_s, time.process_time() - cpu_s
+    return 1e3 * wall_s / frames, 1e3 * cpu_s / frames
 
 
-def run(command: str, bag: Path) -> tuple[float, float]:
-    """The whole process's seconds and peak memory in MB."""
+class Cost(NamedTuple):
+    """Of a whole process."""
+
+    wall_s: float
+    cpu_s: float
+    peak_mb: float
+
+
+def run(command: str, bag: Path) -> Cost:
     out = bag.with_name("out")
     arguments = ["--out", out] if command == "upsample" else ["--report", out / "report.html"]
-    started = time.perf_counter()
+    before = os.times()
     process = subprocess.Popen(
         [sys.executable, "-m", "dctnet_ros.cli", command, bag, *arguments],
         stdout=subprocess.DEVNULL,
@@ -78,11 +87,11 @@ def run(command: str, bag: Path) -> tuple[float, float]:
         status = Path(f"/proc/{process.pid}/status").read_text()
         peak_kib = int((status.partition("VmHWM:")[2].split() or [peak_kib])[0])
         time.sleep(0.02)
-    seconds = time.perf_counter() - started
+    _, _, user_s, system_s, wall_s = np.subtract(os.times(), before)
     if process.returncode:
         sys.exit(f"dctnet {command} failed")
     shutil.rmtree(out)
-    return seconds, peak_kib * 1024 / 1e6
+    return Cost(wall_s, user_s + system_s, peak_kib * 1024 / 1e6)
 
 
 def main() -> None:
@@ -91,6 +100,7 @@ def main() -> None:
     parser.add_argument("--json", type=Path)
     arguments = parser.parse_args()
     frames, results = arguments.frames, {}
+    reuse_freed_memory()  # As the commands and the node do.
     with TemporaryDirectory() as scratch:
         short, long = Path(scratch, "short"), Path(scratch, "long")
         write_bag(short, frames)
@@ -98,17 +108,18 @@ def main() -> None:
         for command in "upsample", "evaluate":
             run(command, short)  # Fills the compiler's cache.
             os.sync()
-            own_ms = pipeline_ms(short, frames)
-            (short_s, short_mb), (long_s, long_mb) = run(command, short), run(command, long)
-            frame_ms = 1e3 * (long_s - short_s) / ((LONGER - 1) * frames)
+            own_ms, own_cpu_ms = pipeline_ms(short, frames)
+            first, second = run(command, short), run(command, long)
+            frame_ms, cpu_ms, _ = 1e3 * np.subtract(second, first) / ((LONGER - 1) * frames)
             results[command] = {
                 "pipeline_ms": own_ms,
                 "frame_ms": frame_ms,
                 "ratio": frame_ms / own_ms,
-                "fixed_s": short_s - frames * frame_ms / 1e3,
-                "long_run_ratio": 1e3 * long_s / (LONGER * frames * own_ms),
-                "short_mb": short_mb,
-                "long_mb": long_mb,
+                "cpu_ratio": cpu_ms / own_cpu_ms,
+                "fixed_s": first.wall_s - frames * frame_ms / 1e3,
+                "long_run_ratio": 1e3 * second.wall_s / (LONGER * frames * own_ms),
+                "short_mb": first.peak_mb,
+                "long_mb": second.peak_mb,
             }
     rows = [[command, *figures.values()] for command, figures in results.items()]
     print(Table(["command", *results["upsample"]], rows))

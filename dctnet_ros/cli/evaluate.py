@@ -56,6 +56,7 @@ def evaluate(
     from dctnet_ros.harness.evaluation.run import evaluate as run
     from dctnet_ros.harness.report import report_path, write_json
     from dctnet_ros.harness.sources import open_source
+    from dctnet_ros.ros.large_images import reuse_freed_memory
     from dctnet_ros.settings import Settings
 
     settings = Settings.load(
@@ -81,14 +82,18 @@ def evaluate(
             path, factor, settings.model, settings.backend, settings.lambda_gain
         )
         typer.echo("RMSE {rmse:.5f} {unit}; bicubic {bicubic_rmse:.5f}".format_map(figures))
-    else:
-        if scale is not None:
-            raise InputError("--scale belongs to --protocol paper; see --withhold")
-        with open_source(path, settings, truth_topic) as source:
-            evaluation = run(source, source.settings.upsampler(dense), withhold, compare_every)
-        figures, page = evaluation.figures(), report_path("evaluate", report, json)
-        typer.echo("\n".join([*evaluation.verdict(), "", str(evaluation.summary.table()), ""]))
-        evaluation.report().write(page)
-        typer.echo(f"Report: {page}")
+        if json:
+            write_json(json, figures)
+        return
+
+    if scale is not None:
+        raise InputError("--scale belongs to --protocol paper; see --withhold")
+    reuse_freed_memory()
+    with open_source(path, settings, truth_topic) as source:
+        evaluation = run(source, source.settings.upsampler(dense), withhold, compare_every)
+    typer.echo("\n".join([*evaluation.verdict(), "", str(evaluation.summary.table()), ""]))
     if json:
-        write_json(json, figures)
+        write_json(json, evaluation.figures())
+    page = report_path("evaluate", report, json)
+    evaluation.report().write(page)
+    typer.echo(f"Report: {page}")

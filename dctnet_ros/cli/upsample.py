@@ -86,7 +86,9 @@ def _upsample_bag(
     from dctnet_ros.harness.bags import Bag
     from dctnet_ros.harness.sources import BagSource
     from dctnet_ros.harness.upsampling import upsample_bag
+    from dctnet_ros.ros.large_images import reuse_freed_memory
 
+    reuse_freed_memory()
     with Bag(path) as bag:
         source = BagSource(bag, settings)
         frames = upsample_bag(source, out, also, namespace)

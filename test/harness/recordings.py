@@ -3,6 +3,7 @@
 import numpy as np
 
 from dctnet_ros.camera.lens import Camera
+from dctnet_ros.cli.main import app
 from dctnet_ros.harness.bags import Bag, BagWriter
 from dctnet_ros.harness.recording import write_image, write_static_transform
 
@@ -69,3 +70,20 @@ def rewrite(source, path, change):
         for each in change(list(bag.records())):
             writer.copy(each)
     return path
+
+
+def dctnet(*arguments):
+    """Run a command in this process, so that its errors are raised."""
+    app([str(argument) for argument in arguments], standalone_mode=False)
+
+
+def cut_images(topic, indices):
+    """A `change` that truncates the topic's messages with these indices."""
+
+    def change(records):
+        positions = [at for at, each in enumerate(records) if each.topic == topic]
+        for at in (positions[index] for index in indices):
+            records[at] = records[at]._replace(payload=records[at].payload[:100])
+        return records
+
+    return change

@@ -24,7 +24,7 @@ def is_bag(path: Path) -> bool:
 
 def _files_of(path: Path) -> list[Path]:
     if path.is_dir():
-        return storage_files(path) or sorted(path.glob("*.bag"))
+        return storage_files(path) or sorted(path.glob("[!.]*.bag"))
     if path.name == "metadata.yaml":
         return storage_files(path.parent)
     return [path] if path.name.endswith((".bag", *STORAGE_SUFFIXES)) else []

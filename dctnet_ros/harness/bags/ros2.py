@@ -30,15 +30,14 @@ ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"  # CDR starts with a zero, so the two can't be 
 def storage_files(folder: Path) -> list[Path]:
     """The files that the metadata lists or, when a killed recorder left none, all that exist."""
     metadata = folder / "metadata.yaml"
-    if not metadata.exists():
-        return sorted(path for path in folder.iterdir() if path.name.endswith(STORAGE_SUFFIXES))
+    present = sorted(path for path in folder.glob("[!.]*") if path.name.endswith(STORAGE_SUFFIXES))
+    if not (present and metadata.exists()):
+        return present
     try:
         listed = yaml.safe_load(metadata.read_bytes())["rosbag2_bagfile_information"]
         paths = [folder / Path(name).name for name in listed["relative_file_paths"]]
     except (yaml.YAMLError, KeyError, TypeError) as error:
-        raise InputError(
-            f"{metadata} is damaged or not a bag's: remove it to read the files beside it"
-        ) from error
+        raise InputError(f"{metadata} is damaged: remove it to read the files beside it") from error
     if missing := [path.name for path in paths if not path.exists()]:
         raise InputError(f"{folder} is incomplete: its metadata lists {', '.join(missing)}")
     return paths

@@ -31,7 +31,6 @@ class BagWriter:
             resources.push(self._publish)
             # Version 8 is the last that Humble reads.
             writer = Writer(scratch / self.path.name, version=8, storage_plugin=StoragePlugin.MCAP)
-            writer.set_custom_data("written_by", "dctnet_ros")
             self._writer = resources.enter_context(writer)
             self._resources = resources.pop_all()
         return self

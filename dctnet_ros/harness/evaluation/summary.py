@@ -79,6 +79,11 @@ class Summary:
                 f"{_figure(overall, 'coverage_pct')} of the pixels.",
                 *self._defeats(),
             ]
+        if self.card.compared_frames < self.card.frames:
+            lines.append(
+                f"The methods are compared on {self.card.compared_frames} of the "
+                f"{self.card.frames} frames: two in every {self.card.compare_every}."
+            )
         return lines + self._doubts()
 
     def table(self) -> Table:
@@ -101,10 +106,6 @@ class Summary:
     def sections(self) -> list[Section]:
         legend = " ".join(text for key, text in LEGEND.items() if key in self._keys())
         blocks: list[str | Table] = [self.table(), legend]
-        if self.card.compared_frames < self.card.frames:
-            blocks.append(
-                f"The methods are compared on two frames in every {self.card.compare_every}."
-            )
         if self.card.example is None:
             return []
         example, worst = self.card.example, self.card.worst

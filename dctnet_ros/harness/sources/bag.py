@@ -120,13 +120,19 @@ class BagSource(Source):
     def _truth_reader(self, truth: ImageTopic) -> RigReader:
         """Truth in the depth camera's frame shares that camera's pose and, if it has none, lens."""
         rgb, depth = self.topics.rgb, self.topics.depth
-        frames = [frame_name(self.bag.first(each.name).header.frame_id) for each in (truth, depth)]
-        beside_depth = frames[0] == frames[1]
-        borrows = beside_depth and not truth.info and bool(self.extrinsics())
+        frame, rgb_frame, depth_frame = (
+            frame_name(self.bag.first(each.name).header.frame_id) for each in (truth, rgb, depth)
+        )
+        borrows = frame == depth_frame != rgb_frame and not truth.info
+        is_rectified = (
+            truth.is_named_rectified
+            or (frame == rgb_frame and self.settings.rgb_rectified)
+            or (borrows and self.settings.depth_rectified)
+        )
         settings = replace(
             self.settings,
-            extrinsics=self.settings.extrinsics if beside_depth else (),
-            depth_rectified=self.settings.depth_rectified if borrows else truth.is_named_rectified,
+            extrinsics=self.settings.extrinsics if frame == depth_frame else (),
+            depth_rectified=is_rectified,
             depth_topic=truth.base,
             depth_info_topic="",
         )

@@ -1,0 +1,144 @@
+import cv2
+import numpy as np
+import pytest
+from harness import recordings
+from harness.recordings import MS, cut_images, dctnet, record, rewrite
+from rosbags.highlevel import AnyReader
+
+from dctnet_ros import Calibration, Upsampler
+from dctnet_ros.camera.files import write_color, write_depth
+from dctnet_ros.camera.pairing import stamp_ns
+from dctnet_ros.errors import BackendError, InputError
+from dctnet_ros.harness.bags import Bag
+from dctnet_ros.harness.sources import BagSource
+from dctnet_ros.harness.upsampling import upsample_bag
+from dctnet_ros.settings import Settings
+
+CALIBRATION = Calibration(recordings.camera(32), recordings.camera(128), np.eye(3), (-0.05, 0, 0))
+NEW_TOPICS = ("camera_info", "image", "image_raw", "labels")
+
+
+def messages(path):
+    """By topic, as another reader sees them."""
+    found = {}
+    with AnyReader([path]) as reader:
+        for connection, _, payload in reader.messages():
+            message = reader.deserialize(payload, connection.msgtype)
+            found.setdefault(connection.topic, []).append(message)
+    return found
+
+
+def expected_m(index=0, gain=1.0):
+    depth_mm = (1000 * recordings.view(32, "tof", index)).astype(np.uint16)
+    return Upsampler()(recordings.color(128, index), depth_mm, CALIBRATION, gain).depth_m
+
+
+@pytest.fixture
+def pair(tmp_path):
+    write_color(tmp_path / "rgb.png", recordings.color(128))
+    write_depth(tmp_path / "depth.png", recordings.view(32, "tof"))
+    return "--rgb", tmp_path / "rgb.png", "--depth", tmp_path / "depth.png"
+
+
+def test_one_pair_comes_out_in_millimetres(tmp_path, pair):
+    CALIBRATION.save(tmp_path / "calibration.json")
+    out = tmp_path / "new/out.png"
+    dctnet("upsample", *pair, "--calibration", tmp_path / "calibration.json", "--out", out)
+    depth_mm = cv2.imread(str(out), cv2.IMREAD_UNCHANGED)
+    assert depth_mm.dtype == np.uint16
+    np.testing.assert_allclose(depth_mm, 1000 * np.nan_to_num(expected_m()), atol=0.51)
+
+
+def test_an_input_is_not_overwritten_and_the_two_forms_do_not_mix(tmp_path, pair):
+    with pytest.raises(InputError, match="is one of the inputs"):
+        dctnet("upsample", *pair, "--out", pair[-1])
+    for arguments in [tmp_path, *pair], pair[:2], []:
+        with pytest.raises(InputError, match="give either"):
+            dctnet("upsample", *arguments, "--out", tmp_path / "out.png")
+
+
+def test_a_bag_keeps_all_it_had_and_gains_the_nodes_topics(tmp_path):
+    bag, out = record(tmp_path / "bag", 3, truth={}), tmp_path / "out"
+    dctnet("upsample", bag, "--out", out, "--lambda-gain", 2)
+    with Bag(bag) as before, Bag(out) as after:
+        assert list(after.records(before.topics)) == list(before.records())
+        assert after.topics["/tf_static"].qos[0].durability.name == "TRANSIENT_LOCAL"
+        assert after.topics.keys() - before.topics.keys() == {f"/depth_hr/{n}" for n in NEW_TOPICS}
+    found = messages(out)
+    for name in NEW_TOPICS:
+        headers = [message.header for message in found[f"/depth_hr/{name}"]]
+        assert headers == [message.header for message in found["/rgb/image_raw"]]
+    for index, image in enumerate(found["/depth_hr/image"]):
+        np.testing.assert_array_equal(image.data.view("f4"), expected_m(index, 2).ravel())
+
+
+def test_more_topics_in_another_namespace(tmp_path):
+    first, second = tmp_path / "first", tmp_path / "second"
+    dctnet("upsample", record(tmp_path / "bag", 1), "--out", first)
+    with pytest.raises(InputError, match="has /depth_hr/camera_info already"):
+        dctnet("upsample", first, "--out", second)
+    dctnet("upsample", first, "--out", second, "--namespace", "b", "--also", "points")
+    (cloud,) = messages(second)["/b/depth_hr/points"]
+    assert [field.name for field in cloud.fields] == ["x", "y", "z", "rgb"]
+    np.testing.assert_array_equal(cloud.data.view("f4")[2::4], expected_m().ravel())
+
+
+def test_a_damaged_image_is_copied_and_reported(tmp_path, capsys):
+    bag = rewrite(record(tmp_path / "whole"), tmp_path / "bag", cut_images("/depth/image_raw", [2]))
+    dctnet("upsample", bag, "--out", tmp_path / "out")
+    assert "Left out 1: a message on /depth/image_raw is damaged" in capsys.readouterr().out
+    with Bag(tmp_path / "out") as out:
+        assert (out.topics["/depth/image_raw"].count, out.topics["/depth_hr/image"].count) == (6, 5)
+
+
+@pytest.mark.parametrize("error", [KeyboardInterrupt, BackendError])
+def test_a_run_that_stops_midway_leaves_nothing(tmp_path, monkeypatch, error):
+    bag, refine, calls = record(tmp_path / "bag", 12), Upsampler.refine, iter(range(4, -99, -1))
+
+    def failing(*arguments):
+        if not next(calls):
+            raise error
+        return refine(*arguments)
+
+    monkeypatch.setattr(Upsampler, "refine", failing)
+    with Bag(bag) as opened, pytest.raises(error):
+        upsample_bag(BagSource(opened, Settings()), tmp_path / "out")
+    assert list(tmp_path.iterdir()) == [bag]
+
+
+def test_a_bag_with_no_pair_gives_no_bag(tmp_path):
+    bag = record(tmp_path / "bag", offset_ns=900 * MS)
+    with pytest.raises(InputError, match="stamp offset"):
+        dctnet("upsample", bag, "--out", tmp_path / "out")
+    assert list(tmp_path.iterdir()) == [bag]
+
+
+def test_the_output_equals_the_live_nodes(tmp_path):
+    serialization = pytest.importorskip("rclpy.serialization")
+    from ros.peers import DEFAULT_TOPICS, NODE_COMMAND, Process, Setup
+    from sensor_msgs.msg import CameraInfo, Image
+
+    from dctnet_ros.live.graph import spinning_node
+    from dctnet_ros.live.isolation import private_graph
+
+    def ros_messages(bag, topic):
+        kind = CameraInfo if topic.endswith("info") else Image
+        return [serialization.deserialize_message(r.payload, kind) for r in bag.records([topic])]
+
+    params, out = tmp_path / "params.yaml", tmp_path / "out"
+    Settings(lambda_gain=2, output_scale=0.75, extrinsics=(-0.05, 0, 0, 0, 0, 0, 1)).save(params)
+    dctnet("upsample", record(tmp_path / "bag", 3, tf=None), "--params", params, "--out", out)
+    with Bag(out) as bag:
+        inputs = {role: ros_messages(bag, f"/{topic}") for role, topic in DEFAULT_TOPICS.items()}
+        offline = {name: ros_messages(bag, f"/depth_hr/{name}") for name in NEW_TOPICS}
+    frames = [{role: inputs[role][index] for role in inputs} for index in range(3)]
+    with private_graph(), spinning_node("test_peer") as peer:
+        command = [*NODE_COMMAND, "--ros-args", "-r", "__ns:=/offline", "--params-file", params]
+        node = Setup(peer, "/offline", Process(command, tmp_path / "log"), NEW_TOPICS)
+        try:
+            node.stream(frames[0])
+            for index, frame in enumerate(frames):
+                live = node.exchange(frame, stamp_ns(offline["image"][index]))
+                assert live == {name: offline[name][index] for name in NEW_TOPICS}
+        finally:
+            node.stop()
