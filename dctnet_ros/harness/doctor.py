@@ -27,6 +27,7 @@ _HARDLY_ANY = 0.02
 
 class Level(Enum):
     OK = "ok"
+    UNKNOWN = "unknown"
     WARNING = "warning"
     FAULT = "FAULT"
 
@@ -37,7 +38,7 @@ class Finding(NamedTuple):
     text: str
 
     def __str__(self) -> str:
-        return f"{self.level.value:8}{self.subject:14}{self.text}"
+        return f"{self.level.value:9}{self.subject:14}{self.text}"
 
 
 Opinion = tuple[Level, str]
@@ -50,7 +51,7 @@ class _Opening:
     times_ns: dict[str, list[int]]
     paired: int = 0
     pairs: list[MessagePair] = field(default_factory=list)
-    stamp_problem: str | None = None
+    why_unpaired: str = "run colour as fast as depth, or raise sync_tolerance_s"
 
 
 def examine(source: BagSource) -> list[Finding]:
@@ -62,7 +63,7 @@ def examine(source: BagSource) -> list[Finding]:
         _check("depth", partial(_depth, _describe_stream(depth, opening)), opening.pairs),
     ]
     are_images_usable = not has_fault(findings)
-    findings.append(Finding(*_stamps(opening, len(opening.times_ns[depth]), source.settings)))
+    findings.append(_stamps(opening, len(opening.times_ns[depth]), source.settings))
     geometry = [_check("TF", _transform, opening.pairs)]
     if are_images_usable:
         geometry.append(_check("camera_info", _lenses, opening.pairs))
@@ -91,8 +92,9 @@ def _read_opening(source: BagSource) -> _Opening:
         opening.times_ns.get(record.topic, []).append(record.time_ns)
         take(feed.add(record))
     take(feed.flush())
-    opening.pairs = opening.pairs or [rig.pair(bag.first(rgb.name), bag.first(depth.name))]
-    opening.stamp_problem = feed.stamp_problem()
+    if not opening.paired:
+        opening.pairs = [rig.pair(bag.first(rgb.name), bag.first(depth.name))]
+        opening.why_unpaired = feed.why_unpaired()
     return opening
 
 
@@ -140,15 +142,13 @@ def _depth(stream: str, pair: MessagePair) -> Opinion:
     return Level.OK, f"{text}, {measured:.0%} measured, from {near_m:.2f} to {far_m:.2f} m"
 
 
-def _stamps(opening: _Opening, depths: int, settings: Settings) -> tuple[Level, str, str]:
-    text = (
-        f"{opening.paired} of {depths} depth images have colour within "
-        f"{1e3 * settings.sync_tolerance_s:g} ms"
-    )
+def _stamps(opening: _Opening, depths: int, settings: Settings) -> Finding:
+    tolerance_ms = 1e3 * settings.sync_tolerance_s
+    text = f"{opening.paired} of {depths} depth images have colour within {tolerance_ms:g} ms"
     if opening.paired >= _MOSTLY * depths:
-        return Level.OK, "stamps", text
-    advice = opening.stamp_problem or "Run colour as fast as depth, or raise sync_tolerance_s"
-    return Level.WARNING if opening.paired else Level.FAULT, "stamps", f"{text}. {advice}"
+        return Finding(Level.OK, "stamps", text)
+    level = Level.WARNING if opening.paired else Level.FAULT
+    return Finding(level, "stamps", f"{text}: {opening.why_unpaired}")
 
 
 def _transform(pair: MessagePair) -> Opinion:

@@ -4,9 +4,10 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import rclpy
+from rclpy.exceptions import InvalidHandle
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 
@@ -31,7 +32,8 @@ def spinning_node(name: str, namespace: str = "/") -> Iterator[Node]:
 
     def spin() -> None:
         while not done.is_set():
-            executor.spin_once(timeout_sec=0.2)
+            with suppress(InvalidHandle):  # Another thread has just ended a subscription.
+                executor.spin_once(timeout_sec=0.2)
 
     thread = threading.Thread(target=spin, name=name, daemon=True)
     thread.start()

@@ -6,7 +6,6 @@ import socket
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
 
 from dctnet_ros.errors import DctnetError
 
@@ -28,30 +27,29 @@ _ROUTES_OUT = (
 )
 
 
-@dataclass(frozen=True)
-class PrivateGraph:
-    """The namespace keeps topics apart even if another run draws the same domain."""
-
-    domain_id: int
-    namespace: str
-
-
-@contextmanager
-def private_graph() -> Iterator[PrivateGraph]:
-    """Confine the ROS contexts and child processes that start inside this block."""
-    graph = PrivateGraph(_unused_domain_id(), f"/replay_{uuid.uuid4().hex[:8]}")
+def private_environment() -> dict[str, str | None]:
+    """The variables to set, and with None those to unset, for a domain that is free now."""
     confined = {
-        "ROS_DOMAIN_ID": str(graph.domain_id),
+        "ROS_DOMAIN_ID": str(_unused_domain_id()),
         "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST",
         "SKIP_DEFAULT_XML_FILE": "1",  # Fast DDS reads a profile from the working folder too.
     }
     if os.environ.get("ROS_DISTRO") == "humble":  # Later releases warn of this variable.
         confined["ROS_LOCALHOST_ONLY"] = "1"
-    changes = dict.fromkeys(_ROUTES_OUT) | confined
+    return dict.fromkeys(_ROUTES_OUT) | confined
+
+
+@contextmanager
+def private_graph() -> Iterator[str]:
+    """Confine the ROS contexts and child processes that start inside this block.
+
+    Gives a namespace, which keeps topics apart even if another run draws the same domain.
+    """
+    changes = private_environment()
     before = {name: os.environ.get(name) for name in changes}
     _set_environment(changes)
     try:
-        yield graph
+        yield f"/replay_{uuid.uuid4().hex[:8]}"
     finally:
         _set_environment(before)
 

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dctnet_ros.live.timing import Rate
+from dctnet_ros.live.timing import Event, Pass, Rate, latencies
 from dctnet_ros.stream.counters import DROP_CAUSES, PAIRS, PUBLISHED, RECEIVED, drops_between
 
 LOSS_CAUSES = {
     "damaged": "the recorded message was damaged",
-    "not_received": "it did not reach the node, or overflowed the node's queue",
+    "not_received": "it or its colour image did not reach the node, or overflowed its queue",
     **DROP_CAUSES,
     "not_delivered": "the node published it, and it did not arrive",
     "unfinished": "the node still held it when the replay ended",
@@ -32,6 +32,9 @@ class Measurement:
 
     frames_in: int = 0
     frames_out: int = 0
+    damaged: int = 0
+    colors_in: int = 0
+    pairs_in: int = 0
     rate_in: Rate = field(default_factory=Rate)
     rate_out: Rate = field(default_factory=Rate)
     latencies: list[tuple[float, float]] = field(default_factory=list)
@@ -71,18 +74,31 @@ class Measurement:
             "backend": self.backend,
         }
 
-    def account_for_losses(
-        self, damaged: int, before: Mapping[str, float], after: Mapping[str, float]
-    ) -> None:
+    def add_pass(self, sent: Pass, pairs: list[Event], outputs: list[Event]) -> None:
+        depths = sent.depths()
+        self.frames_in += len(depths) + sent.damaged
+        self.frames_out += len(outputs)
+        self.damaged += sent.damaged
+        self.colors_in += len(sent.images) - len(depths)
+        self.pairs_in += len(pairs)
+        self.rate_in.add_run(depths)
+        self.rate_out.add_run(outputs)
+        self.latencies += latencies(pairs, outputs)
+        self.player_late_s = max(self.player_late_s, sent.most_late_s)
+
+    def account_for_losses(self, before: Mapping[str, float], after: Mapping[str, float]) -> None:
         """Give each lost frame a cause, from the node's counters before and after the replay."""
-        received, paired, published = (
-            round(after[key] - before[key]) for key in (RECEIVED + "depth", PAIRS, PUBLISHED)
-        )
+        keys = (RECEIVED + "rgb", RECEIVED + "depth", PAIRS, PUBLISHED)
+        colors, depths, pairs, published = (round(after[key] - before[key]) for key in keys)
+        sent = self.frames_in - self.damaged
+        unpaired = depths - pairs  # With those that still wait for a partner.
+        # The node can't tell colour that went astray from colour that the bag lacks.
+        orphaned = max(0, min(unpaired - (sent - self.pairs_in), self.colors_in - colors))
         lost = {
-            "damaged": damaged,
-            "not_received": self.frames_in - damaged - received,
+            "damaged": self.damaged,
+            "not_received": sent - depths + orphaned,
             **drops_between(before, after),
-            "unpaired": received - paired,  # With those that still wait for a partner.
+            "unpaired": unpaired - orphaned,
             "not_delivered": published - self.frames_out,
         }
         lost["unfinished"] = self.frames_in - self.frames_out - sum(lost.values())

@@ -1,13 +1,13 @@
 """A replay as an HTML report, and as JSON."""
 
-import platform
 from pathlib import Path
 
 import numpy as np
-import psutil
 from matplotlib.figure import Figure
 
+from dctnet_ros.harness.bench.machine import describe_machine
 from dctnet_ros.harness.report import Gallery, Picture, Report, Section, Table, write_json
+from dctnet_ros.harness.report.page import Cell
 from dctnet_ros.live.measurement import Measurement
 from dctnet_ros.live.outcome import Outcome
 
@@ -33,14 +33,15 @@ def _report(outcome: Outcome) -> Report:
         *accuracy[1:],
         Section("The end of the node's log", measurement.node_log[-_LOG_LINES:]),
     ]
-    facts = {
+    machine = describe_machine()
+    facts: dict[str, Cell] = {
         **source.facts(),
         "Played": f"{outcome.loops}× at {outcome.rate:g} times the recorded speed",
         "Model": source.settings.model,
         "Back end": measurement.backend,
         "λ gain": source.settings.lambda_gain,
         "Output scale": source.settings.output_scale,
-        "Machine": f"{platform.machine()}, {len(psutil.Process().cpu_affinity())} cores",
+        "Machine": f"{machine['cores']} cores of {machine['cpu']}",
     }
     title = f"The DCTNet node on {source.path.resolve().name}"
     tone = outcome.accuracy.tone if outcome.passed else "bad"

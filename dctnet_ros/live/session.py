@@ -20,7 +20,6 @@ from dctnet_ros.live.measurement import Measurement
 from dctnet_ros.live.node_process import NodeProcess, running_node
 from dctnet_ros.live.player import Player
 from dctnet_ros.live.sample import OutputSample
-from dctnet_ros.live.timing import latencies
 from dctnet_ros.ros.large_images import tune_process
 from dctnet_ros.settings import Settings
 from dctnet_ros.stream.counters import DROPPED, PUBLISHED, stage_ms_between
@@ -41,14 +40,14 @@ _DRAIN_S = 2.0
 def measure(source: BagSource, rate: float, loops: int, sample: OutputSample) -> Measurement:
     settings = _node_settings(source)
     with ExitStack() as stack:
-        graph = stack.enter_context(private_graph())
+        namespace = stack.enter_context(private_graph())
         scratch = Path(stack.enter_context(TemporaryDirectory(prefix="dctnet-replay-")))
         tune_process()
-        ours = stack.enter_context(spinning_node("dctnet_replay", graph.namespace))
+        ours = stack.enter_context(spinning_node("dctnet_replay", namespace))
         listener, player = Listener(ours), Player(ours, source, settings.topics())
         first_pair = _first_usable_pair(source)
         settings.save(scratch / "params.yaml")
-        remaps = {"__ns": graph.namespace, "/diagnostics": DIAGNOSTICS_TOPIC, "/tf_static": "tf"}
+        remaps = {"__ns": namespace, "/diagnostics": DIAGNOSTICS_TOPIC, "/tf_static": "tf"}
         node = stack.enter_context(running_node(scratch / "params.yaml", remaps, scratch / "log"))
         session = _Session(node, player, listener, settings.sync_tolerance_s)
         session.start(first_pair)
@@ -98,18 +97,18 @@ class _Session:
             self._result.first_frame_s = outputs[0].at_s - self._node.started_s
 
     def play(self, rate: float, loops: int, on_frame: Callable[[], object]) -> Measurement:
-        result, damaged = self._result, 0
+        result = self._result
         warm_up_frames = len(self._listener.outputs)
         before = self._counters(warm_up_frames)
         self._listener.outputs.clear()
         result.usage.append(self._node.usage())
         player_cpu_s = time.process_time()
         for _ in range(loops):
-            damaged += self._play_once(rate, on_frame)
+            self._play_once(rate, on_frame)
         result.player_cpu_s = time.process_time() - player_cpu_s
         result.usage.append(self._node.usage())
         after = self._counters(warm_up_frames + result.frames_out)
-        result.account_for_losses(damaged, before, after)
+        result.account_for_losses(before, after)
         result.stage_ms = stage_ms_between(before, after)
         result.backend = self._listener.status.backend
         result.node_log = self._node.log_lines()
@@ -132,7 +131,7 @@ class _Session:
         causes = ("no_calibration", "bad_input", "backend")
         return sum(counters.get(DROPPED + cause, 0) for cause in causes)
 
-    def _play_once(self, rate: float, on_frame: Callable[[], object]) -> int:
+    def _play_once(self, rate: float, on_frame: Callable[[], object]) -> None:
         """Each pass ends before the next begins, since both use the same stamps."""
         result, listener = self._result, self._listener
         sent = self._player.play(rate, on_frame, self._watch)
@@ -145,13 +144,7 @@ class _Session:
             self._wait(lambda: listener.has_heard(last, times), self._drain_s)
         outputs = listener.outputs[:]
         del listener.outputs[: len(outputs)]
-        result.frames_in += len(sent.depths()) + sent.damaged
-        result.frames_out += len(outputs)
-        result.rate_in.add_run(sent.depths())
-        result.rate_out.add_run(outputs)
-        result.latencies += latencies(pairs, outputs)
-        result.player_late_s = max(result.player_late_s, sent.most_late_s)
-        return sent.damaged
+        result.add_pass(sent, pairs, outputs)
 
     def _counters(self, published: int) -> dict[str, float]:
         """The node's totals, from a report that is newer than this call."""

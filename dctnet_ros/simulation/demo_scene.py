@@ -74,7 +74,7 @@ class MotorcycleScene:
         truth_m = _sample(self._truth_m, pixels) / slant
         pixels, slant = _look(self._depth_rays, turn @ self._rig.R)
         seen_m = _sample(self._depth_from(turn @ self._rig.t), pixels) / slant
-        return Shot(rgb, self._sensor.measure(seen_m, rng), truth_m)
+        return Shot(np.asarray(rgb, np.uint8), self._sensor.measure(seen_m, rng), truth_m)
 
     def _depth_from(self, position_m: Floats) -> Image:
         """The photograph's depth from another place. What that uncovers is background."""

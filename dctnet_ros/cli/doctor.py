@@ -1,0 +1,43 @@
+"""`dctnet doctor`."""
+
+import logging
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated
+
+import typer
+
+from dctnet_ros.cli import options
+
+
+def doctor(
+    bag: Annotated[
+        Path | None, typer.Argument(help="A recording. Without one, the live ROS graph.")
+    ] = None,
+    seconds: Annotated[int, typer.Option(min=1, max=600, help="How long to listen.")] = 3,
+    camera: options.CameraOption = None,
+    params: options.ParamsOption = None,
+    rgb_topic: options.RgbTopicOption = None,
+    depth_topic: options.DepthTopicOption = None,
+    depth_unit_m: options.DepthUnitOption = None,
+) -> None:
+    """Find a camera's topics, check them, and print the launch line or the fix."""
+    from dctnet_ros.harness.doctor_diagnosis import diagnose
+    from dctnet_ros.live import require_ros
+    from dctnet_ros.settings import Settings
+
+    logging.getLogger("dctnet_ros.harness.discovery").disabled = True  # The findings name them.
+    topics = {"rgb_topic": rgb_topic, "depth_topic": depth_topic}
+    settings = Settings.load(params, camera=camera, depth_unit_m=depth_unit_m, **topics)
+    if bag:
+        diagnosis = diagnose(bag, settings, params)
+    else:
+        require_ros()
+        from dctnet_ros.live.survey import survey
+
+        with TemporaryDirectory(prefix="dctnet-doctor-") as scratch:
+            heard = Path(scratch, "heard")
+            diagnosis = diagnose(heard, settings, params, survey(settings, seconds, heard))
+    typer.echo(diagnosis)
+    if not diagnosis.launch_line:
+        raise typer.Exit(1)
