@@ -11,28 +11,34 @@ SAME_SURFACE = np.float32(1.03)
 
 @compiled
 def restore_thin(depth_m: NDArray[np.float32], missed: NDArray[np.float32]) -> None:
-    """Draw those of the `missed` samples (N×3: u, v, z) that nothing around them stands for.
+    """Draw each of the `missed` samples (N×3: u, v, z) into the pixel that it falls in.
 
-    A sample at the rim of a wider object has that object in one of the four pixels around it,
-    so objects don't grow.
+    Those at the rim of a wider object are left out, so that objects don't grow.
     """
     height, width = depth_m.shape
-    lost = np.empty(len(missed), np.bool_)
+    lost = np.zeros(len(missed), np.bool_)
     for i in range(len(missed)):
-        u, v, z = missed[i, 0], missed[i, 1], missed[i, 2]
-        lost[i] = -0.5 <= u < width - 0.5 and -0.5 <= v < height - 0.5
-        if lost[i]:
-            left, top, limit = int(u), int(v), z * SAME_SURFACE
-            right = left + (0 <= u < width - 1)
-            bottom = top + (0 <= v < height - 1)
-            lost[i] = not (
-                (depth_m[top, left] <= limit)
-                | (depth_m[top, right] <= limit)
-                | (depth_m[bottom, left] <= limit)
-                | (depth_m[bottom, right] <= limit)
-            )
+        u, v, limit = missed[i, 0], missed[i, 1], missed[i, 2] * SAME_SURFACE
+        if -0.5 <= u < width - 0.5 and -0.5 <= v < height - 0.5:
+            shown = depth_m[int(v + 0.5), int(u + 0.5)] <= limit
+            lost[i] = not (shown or _beside_wide_object(depth_m, u, v, limit))
     for i in range(len(missed)):
         if lost[i]:
             column, row = int(missed[i, 0] + 0.5), int(missed[i, 1] + 0.5)
             if not depth_m[row, column] <= missed[i, 2]:
                 depth_m[row, column] = missed[i, 2]
+
+
+@compiled
+def _beside_wide_object(
+    depth_m: NDArray[np.float32], u: np.float32, v: np.float32, limit: np.float32
+) -> bool:
+    """Whether one of the four pixels around (u, v) is in a 2×2 block no farther than `limit`."""
+    height, width = depth_m.shape
+    left, top = int(u + 1) - 1, int(v + 1) - 1
+    for y in range(max(top - 1, 0), min(top + 2, height - 1)):
+        for x in range(max(left - 1, 0), min(left + 2, width - 1)):
+            upper = (depth_m[y, x] <= limit) & (depth_m[y, x + 1] <= limit)
+            if upper & (depth_m[y + 1, x] <= limit) & (depth_m[y + 1, x + 1] <= limit):
+                return True
+    return False
