@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from dctnet_ros.camera.registration import RegisteredPair
 from dctnet_ros.harness.filling import Depth, fill_nearest
@@ -53,7 +54,7 @@ def joint_bilateral(pair: RegisteredPair) -> Depth:
     )
 
 
-def _middles(depth_m: Depth, magnification: float) -> np.typing.NDArray[np.bool_]:
+def _middles(depth_m: Depth, magnification: float) -> NDArray[np.bool_]:
     """The pixels well inside a patch of one value. Trusting a whole patch keeps its staircase."""
     side = 2 * max(math.floor(magnification / 2 - 0.99), 0) + 1
     window = np.ones((side, side), np.uint8)

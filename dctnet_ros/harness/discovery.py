@@ -151,10 +151,10 @@ class _Finder:
         is_bare = not hasattr(message, "encoding") and ";" not in encoding
         is_depth = bool(DEPTH_FORMATS.search(encoding)) or (is_bare and _is_named_depth(image))
         is_infrared = bool(NEVER_DEPTH.search(words))
-        if NEVER_INPUT.search(image.name) or is_depth != (role == "depth"):
+        if NEVER_INPUT.search(image.name) or (is_depth if role == "rgb" else is_infrared):
             return 0
-        if role == "depth":
-            return 0 if is_infrared else 1 + bool(DERIVED.search(words))
+        if role == "depth":  # At last one that is only named so: decoding will say what is wrong.
+            return 1 + bool(DERIVED.search(words)) if is_depth else 3 * _is_named_depth(image)
         return 1 + bool(DERIVED.search(words) or _is_named_depth(image)) + 2 * is_infrared
 
     def _frame(self, name: str) -> str:

@@ -53,6 +53,7 @@ def find(images, infos=(), truth_topic=None, **parameters):
         (REALSENSE, 0, 2),
         (KINECT, 0, 1),
         ({"/depth_camera/image_raw": "rgb8", "/depth_camera/depth/image_raw": "32FC1"}, 0, 1),
+        ({"/rgb/image_raw": "rgb8", "/depth/image_raw": "64FC1"}, 0, 1),
         ({"/left/image": "mono8", "/tof/amplitude": "32FC1", "/tof/z": "mono16"}, 0, 2),
     ],
 )

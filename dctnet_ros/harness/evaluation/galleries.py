@@ -1,6 +1,7 @@
 """Pictures of one frame, for the report."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dctnet_ros.camera.preview import colorize, depth_range
 from dctnet_ros.harness import baselines
@@ -63,7 +64,7 @@ def faults(answer: Answer) -> list[str | Gallery]:
     ]
 
 
-def busiest_window(marks: np.typing.NDArray[np.bool_]) -> tuple[slice, slice]:
+def busiest_window(marks: NDArray[np.bool_]) -> tuple[slice, slice]:
     """The window, a quarter of the image each way, that holds the most marks."""
     height, width = (max(side // 4, 1) for side in marks.shape)
     windows = (
