@@ -2,6 +2,6 @@
 /**:
   ros__parameters:
     format_version: 1
-    rgb_topic: /camera/color/image_raw
-    depth_topic: /camera/depth/image_raw
+    rgb_topic: camera/color/image_raw
+    depth_topic: camera/depth/image_raw
     lambda_gain: 1.0

@@ -1,7 +1,7 @@
 """Passes work between threads so that latency can't pile up."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Generic, TypeVar
 
 Item = TypeVar("Item")
@@ -12,19 +12,19 @@ class Newest(Generic[Item]):
 
     def __init__(self, on_replaced: Callable[[], None]) -> None:
         self._on_replaced = on_replaced
-        self._item: Item | None = None
+        self._items: list[Item] = []
         self._closed = False
         self._changed = threading.Condition()
 
     @property
     def waiting(self) -> bool:
-        return self._item is not None
+        return bool(self._items)
 
     def put(self, item: Item) -> None:
         with self._changed:
-            if self.waiting:
+            if self._items:
                 self._on_replaced()
-            self._item = item
+            self._items = [item]
             self._changed.notify()
 
     def close(self) -> None:
@@ -32,14 +32,19 @@ class Newest(Generic[Item]):
             self._closed = True
             self._changed.notify()
 
-    def items(self, before_taking: Callable[[], object] = lambda: None) -> Iterator[Item]:
+    def serve(
+        self, handle: Callable[[Item], None], before_taking: Callable[[], None] = lambda: None
+    ) -> None:
         """For one consumer, until closed. What arrives during `before_taking` still wins."""
-        while True:
-            with self._changed:
-                self._changed.wait_for(lambda: self.waiting or self._closed)
+        while self._wait_for_item():
             before_taking()
-            with self._changed:
-                item, self._item = self._item, None
-            if self._closed or item is None:
-                return
-            yield item
+            handle(self._take())  # Unnamed, so that its images are freed before the next wait.
+
+    def _wait_for_item(self) -> bool:
+        with self._changed:
+            self._changed.wait_for(lambda: self._items or self._closed)
+            return not self._closed
+
+    def _take(self) -> Item:
+        with self._changed:
+            return self._items.pop()

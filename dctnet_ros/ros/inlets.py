@@ -10,6 +10,7 @@ from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
 from dctnet_ros.ros.intake import Intake
+from dctnet_ros.ros.large_images import profile_path
 from dctnet_ros.ros.messages import message_type
 from dctnet_ros.ros.subscription import AdaptiveSubscription
 from dctnet_ros.settings import Settings
@@ -58,6 +59,16 @@ class Inlets:
             if time.monotonic() - self._intake.heard_s.get(role, self._subscribed_s)
             > _SILENT_AFTER_S
         ]
+
+    def likely_losses(self) -> list[str]:
+        """What to suspect when images go missing or don't pair."""
+        images = [self._topics[role] for role in self._types]
+        return [
+            f"{each.topic} is best effort, which loses most large images. Make it reliable, or "
+            f"start the driver with FASTRTPS_DEFAULT_PROFILES_FILE={profile_path()}"
+            for each in self._subscriptions
+            if each.best_effort and each.topic in images and self._node.count_publishers(each.topic)
+        ][:1]
 
     def _subscribe(self, *arguments: Any, **options: Any) -> None:
         self._subscriptions.append(AdaptiveSubscription(self._node, *arguments, **options))

@@ -54,7 +54,7 @@ class Intake:
         self._take(self.pairer.poll(time.monotonic_ns()))
         self._release()
 
-    def problem(self) -> str | None:
+    def problems(self) -> list[str]:
         """Why images don't pair, if they don't. Call once for each report."""
         drops = self.pairer.drops
         self._drop_history.append(drops.copy())
@@ -62,8 +62,9 @@ class Intake:
         tolerance_s = self._rig.settings.sync_tolerance_s
         # A slow camera takes seconds to fill the queue, so don't wait for the first drop.
         if not recent and time.monotonic() - self._paired_s < _UNPAIRED_AFTER_S:
-            return None
-        return explain_unpaired(recent, self.pairer.offset_s, tolerance_s)
+            return []
+        reason = explain_unpaired(recent, self.pairer.offset_s, tolerance_s)
+        return [reason] if reason else []
 
     def _take(self, pairs: list[Pair]) -> None:
         unpaired = self.pairer.drops[NO_PARTNER] + self.pairer.drops[EMPTY_DEPTH_STAMP]

@@ -10,6 +10,7 @@ from dctnet_ros.settings import CONFIG_DIR
 _MIB = 1 << 20
 _M_TRIM_THRESHOLD = -1
 _M_MMAP_THRESHOLD = -3
+_M_ARENA_MAX = -8
 _PROFILE_VARIABLE = "FASTRTPS_DEFAULT_PROFILES_FILE"
 _USERS_OWN_TRANSPORTS = (
     _PROFILE_VARIABLE,
@@ -21,12 +22,16 @@ _USERS_OWN_TRANSPORTS = (
 def tune_process() -> None:
     reuse_freed_memory()
     if _may_choose_transports():
-        confined = (
-            os.environ.get("ROS_LOCALHOST_ONLY") == "1"
-            or os.environ.get("ROS_AUTOMATIC_DISCOVERY_RANGE") == "LOCALHOST"
-        )
-        profile = "fastdds_localhost.xml" if confined else "fastdds_large_images.xml"
-        os.environ[_PROFILE_VARIABLE] = str(CONFIG_DIR / profile)
+        os.environ[_PROFILE_VARIABLE] = str(profile_path())
+
+
+def profile_path() -> Path:
+    """The Fast DDS profile that keeps to this process's discovery range."""
+    confined = (
+        os.environ.get("ROS_LOCALHOST_ONLY") == "1"
+        or os.environ.get("ROS_AUTOMATIC_DISCOVERY_RANGE") == "LOCALHOST"
+    )
+    return CONFIG_DIR / ("fastdds_localhost.xml" if confined else "fastdds_large_images.xml")
 
 
 def reuse_freed_memory() -> None:
@@ -34,13 +39,14 @@ def reuse_freed_memory() -> None:
     mallopt = ctypes.CDLL(None).mallopt
     mallopt(_M_MMAP_THRESHOLD, 32 * _MIB)
     mallopt(_M_TRIM_THRESHOLD, 256 * _MIB)
+    mallopt(_M_ARENA_MAX, 1)  # Or each thread keeps all that it ever needed at once.
 
 
 def _may_choose_transports() -> bool:
-    """Not over the user's choice, and not where the segment won't fit (Docker gives 64 MiB)."""
+    """Not over the user's choice, and not where the segment would crowd out other processes'."""
     return (
         not any(map(os.environ.get, _USERS_OWN_TRANSPORTS))
         and not Path("DEFAULT_FASTRTPS_PROFILES.xml").exists()
         and Path("/dev/shm").is_dir()
-        and shutil.disk_usage("/dev/shm").free > 128 * _MIB
+        and shutil.disk_usage("/dev/shm").free > 60 * _MIB
     )

@@ -22,6 +22,8 @@ def _run() -> int:
         signal.signal(number, lambda *_: interrupted.set())
     # Only tiny matrices go through BLAS here, and its idle threads spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Numba would load SciPy's BLAS, which no loop here calls.
+    sys.modules.setdefault("scipy.linalg", None)  # type: ignore[arg-type]
     # Four threads share the interpreter. By default one can keep another waiting for 5 ms.
     sys.setswitchinterval(0.001)
 

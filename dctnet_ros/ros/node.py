@@ -14,7 +14,7 @@ from dctnet_ros.ros.intake import Intake
 from dctnet_ros.ros.log import forward_logs
 from dctnet_ros.ros.outlets import Outlets
 from dctnet_ros.ros.parameters import LIVE_PARAMETER, declare_settings, with_remapped_topics
-from dctnet_ros.ros.pipeline import Job, Pipeline
+from dctnet_ros.ros.pipeline import Pipeline
 from dctnet_ros.settings.files import NODE_NAME
 from dctnet_ros.stream.counters import Counters
 from dctnet_ros.stream.rig import MessagePair
@@ -65,7 +65,7 @@ class DctnetNode(Node):
     def _submit(self, pair: MessagePair) -> None:
         if self._outlets.wanted() or time.monotonic() - self._submitted_s > _IDLE_PERIOD_S:
             self._submitted_s = time.monotonic()
-            self._pipeline.submit(Job(pair, float(self.get_parameter(LIVE_PARAMETER).value)))
+            self._pipeline.submit(pair, float(self.get_parameter(LIVE_PARAMETER).value))
 
     def _report(self) -> None:
         recent = self._diagnostics.measure()
@@ -73,8 +73,9 @@ class DctnetNode(Node):
         if not upsample or not self._inlets:
             self._diagnostics.report(recent, "loading the model", [], self._settings.backend)
             return
-        frame_problems = self._frame_problems()
-        problems = self._inlets.problems() or frame_problems
+        unpaired = self._intake.problems()
+        missing = self._inlets.problems() or unpaired
+        problems = missing + self._inlets.likely_losses() if missing else self._frame_problems()
         working = time.monotonic() - self._pipeline.finished_s < _SHOW_FAILURE_S
         idle = IDLE if working and not self._outlets.wanted() else ""
         state = upsample.backend.activity or idle
@@ -82,7 +83,7 @@ class DctnetNode(Node):
         self._diagnostics.report(recent, state, problems, upsample.backend.name)
 
     def _frame_problems(self) -> list[str]:
-        problems = [self._intake.problem()]
+        problems = []
         failed_s, reason = self._pipeline.failure
         if failed_s > min(self._pipeline.finished_s, time.monotonic() - _SHOW_FAILURE_S):
             problems.append(reason)
@@ -93,4 +94,4 @@ class DctnetNode(Node):
                 f"no camera_info on {self._settings.topics()['rgb_info']}, so depth goes out "
                 "without camera_info or points"
             )
-        return list(filter(None, problems))
+        return problems

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from dctnet_ros.errors import DctnetError, InputError
@@ -28,8 +29,8 @@ _LONE_STALL_S = 30.0
 
 
 @dataclass(frozen=True)
-class Job:
-    pair: MessagePair
+class _Job:
+    header: Any
     lambda_gain: float
     paired_s: float = field(default_factory=time.monotonic)
     stage_ms: dict[str, float] = field(default_factory=dict)
@@ -49,21 +50,20 @@ class Pipeline:
         """When the latest frame failed, and why."""
         self.finished_s = -math.inf
         self.calibrated = True
-        self._settings = settings
         self._counters = counters
         self._publish = publish
-        self._paired: Newest[Job] = Newest(self._count_busy)
-        self._prepared: Newest[tuple[Job, Prepared]] = Newest(self._count_busy)
-        self._refined: Newest[tuple[Job, Result]] = Newest(self._count_busy)
+        count_busy = partial(counters.count, DROPPED + "busy")
+        self._paired: Newest[tuple[_Job, MessagePair]] = Newest(count_busy)
+        self._prepared: Newest[tuple[_Job, Prepared]] = Newest(count_busy)
+        self._refined: Newest[tuple[_Job, Result]] = Newest(count_busy)
         self._network_idle = threading.Event()
-        self._network_free_s = 0.0
-        self._prepare_s = self._infer_s = 0.0
+        self._network_free_s = self._prepare_s = self._infer_s = 0.0
         self._backend_failures_s: list[float] = []
         self._threads: list[threading.Thread] = []
-        self._start(self._infer_frames)
+        self._start(self._load_and_infer, settings)
 
-    def submit(self, job: Job) -> None:
-        self._paired.put(job)
+    def submit(self, pair: MessagePair, lambda_gain: float) -> None:
+        self._paired.put((_Job(pair.header, lambda_gain), pair))
 
     def stop(self, timeout_s: float) -> None:
         """A stage may outlive the wait: an engine build can't be interrupted."""
@@ -74,10 +74,10 @@ class Pipeline:
         for thread in self._threads:
             thread.join(max(0.0, deadline_s - time.monotonic()))
 
-    def _start(self, stage: Callable[[], None]) -> None:
+    def _start(self, stage: Callable[..., None], *arguments: object) -> None:
         def run() -> None:
             try:
-                stage()
+                stage(*arguments)
             except Exception as error:
                 self.fatal = _describe(error)
 
@@ -85,55 +85,56 @@ class Pipeline:
         thread.start()
         self._threads.append(thread)
 
-    def _register_frames(self, upsample: Upsampler) -> None:
-        for job in self._paired.items(before_taking=self._wait_for_turn):
-            with self._skipping_on_failure("bad_input"):
-                started_s = time.monotonic()
-                frame = job.pair.decode()
-                job.stage_ms["decode"] = _ms_since(started_s)
-                prepared = upsample.prepare(*frame)
-                now_s = time.monotonic()
-                self._prepare_s = now_s - started_s
-                self._network_free_s = max(now_s, self._network_free_s) + self._infer_s
-                self._network_idle.clear()
-                self._prepared.put((job, prepared))
+    def _load_and_infer(self, settings: Settings) -> None:
+        upsample = settings.upsampler()
+        warm_up(upsample)
+        self._start(self._paired.serve, partial(self._register, upsample), self._wait_for_turn)
+        self._start(self._refined.serve, self._send)
+        self.upsample = upsample
+        self._prepared.serve(partial(self._infer, upsample))
 
     def _wait_for_turn(self) -> None:
         """Finish registering as the network comes free: sooner, and the frame only ages."""
         self._network_idle.wait(self._network_free_s - self._prepare_s - time.monotonic())
 
-    def _infer_frames(self) -> None:
-        upsample = self._settings.upsampler()
-        warm_up(upsample)
-        self._start(lambda: self._register_frames(upsample))
-        self._start(self._publish_frames)
-        self.upsample = upsample
-        for job, prepared in self._prepared.items():
+    def _register(self, upsample: Upsampler, work: tuple[_Job, MessagePair]) -> None:
+        job, pair = work
+        with self._skipping_on_failure("bad_input"):
             started_s = time.monotonic()
-            self._network_free_s = started_s + self._infer_s
-            with self._skipping_on_failure("backend"):
-                result = upsample.refine(prepared, job.lambda_gain)
-                self._backend_failures_s.clear()
-                took_s = time.monotonic() - started_s
-                superseded = self._paired.waiting or self._prepared.waiting
-                if took_s > 3 * self._infer_s + (_STALL_S if superseded else _LONE_STALL_S):
-                    self._counters.count(DROPPED + "stale")
-                else:
-                    self._refined.put((job, result))
-                self._infer_s = took_s
-            if not self._prepared.waiting:
-                self._network_idle.set()
+            frame = pair.decode()
+            job.stage_ms["decode"] = _ms_since(started_s)
+            prepared = upsample.prepare(*frame)
+            self._prepare_s = time.monotonic() - started_s
+            self._network_free_s = max(time.monotonic(), self._network_free_s) + self._infer_s
+            self._network_idle.clear()
+            self._prepared.put((job, prepared))
 
-    def _publish_frames(self) -> None:
-        for job, result in self._refined.items():
-            with self._skipping_on_failure("bad_input"):
-                started_s = time.monotonic()
-                self.calibrated = result.camera is not None
-                if self._publish(job.pair.header, result):
-                    stage_ms = job.stage_ms | result.stage_ms | {"publish": _ms_since(started_s)}
-                    stage_ms["wait"] = _ms_since(job.paired_s) - sum(stage_ms.values())
-                    self._counters.count_published(stage_ms)
-                self.finished_s = time.monotonic()
+    def _infer(self, upsample: Upsampler, work: tuple[_Job, Prepared]) -> None:
+        job, prepared = work
+        started_s = time.monotonic()
+        self._network_free_s = started_s + self._infer_s
+        with self._skipping_on_failure("backend"):
+            result = upsample.refine(prepared, job.lambda_gain)
+            self._backend_failures_s.clear()
+            usual_s, self._infer_s = self._infer_s, time.monotonic() - started_s
+            superseded = self._paired.waiting or self._prepared.waiting
+            if self._infer_s > 3 * usual_s + (_STALL_S if superseded else _LONE_STALL_S):
+                self._counters.count(DROPPED + "stale")
+            else:
+                self._refined.put((job, result))
+        if not self._prepared.waiting:
+            self._network_idle.set()
+
+    def _send(self, work: tuple[_Job, Result]) -> None:
+        job, result = work
+        with self._skipping_on_failure("bad_input"):
+            started_s = time.monotonic()
+            self.calibrated = result.camera is not None
+            if self._publish(job.header, result):
+                stage_ms = job.stage_ms | result.stage_ms | {"publish": _ms_since(started_s)}
+                stage_ms["wait"] = _ms_since(job.paired_s) - sum(stage_ms.values())
+                self._counters.count_published(stage_ms)
+            self.finished_s = time.monotonic()
 
     @contextmanager
     def _skipping_on_failure(self, cause: str) -> Iterator[None]:
@@ -151,9 +152,6 @@ class Pipeline:
                 failures_s.append(now_s)
                 if len(failures_s) >= _FATAL_FAILURES and now_s - failures_s[0] > _FATAL_FAILING_S:
                     self.fatal = f"the back end keeps failing: {reason}"
-
-    def _count_busy(self) -> None:
-        self._counters.count(DROPPED + "busy")
 
 
 def _describe(error: Exception) -> str:

@@ -1,5 +1,6 @@
 """A subscription that takes the best delivery its publishers offer."""
 
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -31,15 +32,26 @@ class AdaptiveSubscription:
         depth: int = 5,
     ) -> None:
         self._node = node
+        self.topic = topic
         self._arguments = (message_type, topic, callback)
         self._latched = latched
         self._depth = depth
+        self._outlook = (0, 0)
         self._policies = (ReliabilityPolicy.RELIABLE, DurabilityPolicy.VOLATILE)
         self._subscription = self._subscribe()
 
+    @property
+    def best_effort(self) -> bool:
+        return bool(self._policies[0] == ReliabilityPolicy.BEST_EFFORT)
+
     def adapt(self) -> None:
-        publishers = self._node.get_publishers_info_by_topic(self._subscription.topic_name)
-        offers = [publisher.qos_profile for publisher in publishers]
+        # Counting publishers is far cheaper than describing them, but misses a quick swap.
+        topic = self._subscription.topic_name
+        outlook = (self._node.count_publishers(topic), int(time.monotonic()))
+        if outlook == self._outlook:
+            return
+        self._outlook = outlook
+        offers = [info.qos_profile for info in self._node.get_publishers_info_by_topic(topic)]
         lossy = any(offer.reliability == ReliabilityPolicy.BEST_EFFORT for offer in offers)
         kept = self._latched and all(
             offer.durability == DurabilityPolicy.TRANSIENT_LOCAL for offer in offers

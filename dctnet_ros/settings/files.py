@@ -11,6 +11,14 @@ from dctnet_ros.errors import InputError
 
 CONFIG_DIR = Path(__file__).parents[1] / "config"
 PRESETS = tuple(sorted(path.stem for path in CONFIG_DIR.glob("*.yaml")))
+COLOR_FRAMES = {
+    "azure_kinect": "rgb_camera_link",
+    "kinect_v2": "kinect2_rgb_optical_frame",
+    "oak_tof": "oak_right_camera_optical_frame",
+    "orbbec_femto": "camera_color_optical_frame",
+    "realsense": "camera_color_optical_frame",
+}
+"""What each preset's driver calls its colour frame, unless it is told otherwise."""
 NODE_NAME = "dctnet"
 FORMAT_VERSION = 1
 MAX_FILE_BYTES = 1 << 20

@@ -6,10 +6,10 @@ from functools import partial
 from importlib.util import find_spec
 
 import pytest
+from ros.peers import LATCHED, NODE_COMMAND, Process, Setup
 
 from dctnet_ros.live.graph import spinning_node
 from dctnet_ros.live.isolation import private_graph
-from ros.peers import LATCHED, NODE_COMMAND, Process, Setup
 
 _numbers = itertools.count()
 
@@ -26,7 +26,7 @@ def running_node(peer, tmp_path_factory):
     @contextmanager
     def running(parameters=None, arguments=(), command=NODE_COMMAND, env=None, **options):
         namespace = options.pop("namespace", f"/camera_{next(_numbers)}")
-        command = [*command, "--ros-args", "-r", f"__ns:={namespace}", *arguments]
+        command = [*command, "--ros-args", "-r", f"__ns:={namespace or '/'}", *arguments]
         for name, value in (parameters or {}).items():
             command += ["-p", f"{name}:={json.dumps(value)}"]
         folder = tmp_path_factory.mktemp("node")

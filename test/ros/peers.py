@@ -8,11 +8,11 @@ from collections import deque
 
 from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from ros.scene import COLOR, REGISTERED, assert_shows_scene, pixels_of
 from sensor_msgs.msg import CameraInfo, Image, PointCloud2
 
 from dctnet_ros.camera.pairing import stamp_ns
 from dctnet_ros.live.graph import wait_until
-from ros.scene import COLOR, REGISTERED, assert_shows_scene, pixels_of
 
 PATIENCE_S = 60.0
 PERIOD_NS = 33_000_000
@@ -76,8 +76,7 @@ class Driver:
 
     def advertise(self, role, message_type):
         if role not in self._publishers:
-            topic = self._topics[role]
-            topic = topic if topic.startswith("/") else f"{self._namespace}/{topic}"
+            topic = f"{self._namespace}/{self._topics[role]}"
             qos = self._info_qos if role.endswith("info") else self._qos
             self._publishers[role] = self._peer.create_publisher(message_type, topic, qos)
         return self._publishers[role]

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 from cuda.bindings import runtime as cudart
+from runtime import stand_ins
 
 from dctnet_ros.ros.main import main
 from dctnet_ros.runtime.engine_builder import EngineBuilder
-from runtime import stand_ins
 
 monkeypatch = pytest.MonkeyPatch()
 stand_ins.TensorRt(stand_ins.Cuda(cudart, monkeypatch), monkeypatch)

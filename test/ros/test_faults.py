@@ -8,10 +8,9 @@ from pathlib import Path
 
 import psutil
 import pytest
-from sensor_msgs.msg import Image
-
 from ros.peers import LATCHED, Process, assert_right, eventually, frame
 from ros.scene import COLOR
+from sensor_msgs.msg import Image
 
 HERE = Path(__file__).parent
 SUBSCRIBER = """

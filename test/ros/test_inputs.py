@@ -3,10 +3,9 @@
 import cv2
 import numpy as np
 import pytest
-from sensor_msgs.msg import CameraInfo, RegionOfInterest
-
 from ros.peers import assert_right, frame
 from ros.scene import COLOR, REGISTERED, TOF, Lens, compressed, image, millimetres, pixels_of
+from sensor_msgs.msg import CameraInfo, RegionOfInterest
 
 RGB = COLOR.view()[0]
 DEPTH_M = REGISTERED.view()[1]

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import psutil
 import pytest
-
 from ros.peers import PATIENCE_S, Process, Setup, assert_right, frame, topics
 from ros.scene import TOF
 
@@ -27,7 +26,7 @@ def test_arguments_beat_the_file_and_the_preset_and_the_node_respawns(peer, tmp_
     arguments = ["camera:=realsense", "namespace:=front", "output_scale:=1", "respawn:=true"]
     env = os.environ | {"ROS_LOG_DIR": str(tmp_path)}
     launch = Process([*LAUNCH, *arguments, f"params_file:={params}"], tmp_path / "log", env)
-    driver_topics = topics("/camera/camera/color/image_raw", "/camera/camera/depth/image_rect_raw")
+    driver_topics = topics("camera/camera/color/image_raw", "camera/camera/depth/image_rect_raw")
     setup = Setup(peer, "/front", launch, topics=driver_topics)
     try:
         outputs = setup.stream(frame(tof=TOF))

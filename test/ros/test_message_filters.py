@@ -3,11 +3,11 @@
 from importlib.util import find_spec
 
 import pytest
+from ros.peers import PERIOD_NS, assert_right, frame, next_stamp_ns
+from ros.scene import COLOR, REGISTERED
 
 from dctnet_ros.errors import InputError
 from dctnet_ros.ros.filter_pairer import FilterPairer
-from ros.peers import PERIOD_NS, assert_right, frame, next_stamp_ns
-from ros.scene import COLOR, REGISTERED
 
 INSTALLED = find_spec("message_filters") is not None
 
@@ -28,7 +28,7 @@ def test_it_pairs_resumes_when_a_bag_loops_and_explains_an_offset(start_node):
         node.driver.send(start_ns + 1_000_000, depth=REGISTERED.depth())
         assert_right(node.exchange({"rgb": COLOR.color()}, start_ns))
         assert_right(node.exchange(frame(), start_ns + PERIOD_NS))
-        # Enough colour alone to fill the synchroniser's queue with stamps that the next lap is below.
+        # Enough colour alone to fill the synchroniser's queue with stamps above the next lap's.
         goal = node.counters()["received/rgb"] + 12
         stamps = iter(range(start_ns + 2 * PERIOD_NS, 2 * start_ns, PERIOD_NS))
         while node.counters()["received/rgb"] < goal:

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from rcl_interfaces.srv import DescribeParameters, SetParameters
 from rclpy.parameter import Parameter
+from ros.peers import assert_right, frame
+from ros.scene import COLOR, REGISTERED, TOF, Lens, image, pixels_of, rays_of
 
 from dctnet_ros import Calibration, Label, Upsampler
 from dctnet_ros.camera.lens import Camera
-from ros.peers import assert_right, frame
-from ros.scene import COLOR, REGISTERED, TOF, Lens, image, pixels_of, rays_of
 
 OUTPUTS = ("image", "image_raw", "camera_info", "labels", "points", "rgb", "preview")
 BARREL = Lens(160, 120, 120.0, D=(-0.25, 0.08, 0.002, -0.001, 0.0))

@@ -3,11 +3,10 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.spatial.transform import Rotation
-from sensor_msgs.msg import RegionOfInterest
-
 from ros.peers import assert_right, frame, topics
 from ros.scene import Lens, compressed, image, millimetres
+from scipy.spatial.transform import Rotation
+from sensor_msgs.msg import RegionOfInterest
 
 NO_MOTION = (0, 0, 0, 0, 0, 0, 1)
 TO_OPTICAL = (0, 0, 0, -0.5, 0.5, -0.5, 0.5)
@@ -39,8 +38,8 @@ def test_orbbec_femto(start_node, publish_tf):
     color = Lens(240, 180, 187.0, "camera_color_optical_frame", (0.08, -0.1, 0, 0, 0.04, 0, 0, 0))
     tof = Lens(160, 144, 126.0, "camera_depth_optical_frame", FEMTO_D, **TILTED)
     publish_tf(("camera_link", tof.frame, TO_OPTICAL), (tof.frame, color.frame, colour_in(tof)))
-    driver_topics = topics("/camera/color/image_raw", "/camera/depth/image_raw")
-    node = start_node({"camera": "orbbec_femto"}, topics=driver_topics)
+    driver_topics = topics("camera/color/image_raw", "camera/depth/image_raw")
+    node = start_node({"camera": "orbbec_femto"}, topics=driver_topics, namespace="")
     assert tof.info().distortion_model == "plumb_bob"
     assert_right(node.stream(frame(color, tof)))
 
@@ -59,7 +58,7 @@ def test_realsense(start_node, publish_tf):
         ("camera_link", "camera_color_frame", (0, 0.059, 0, 0, 0, 0, 1)),
         ("camera_color_frame", color.frame, TO_OPTICAL),
     )
-    driver_topics = topics("/camera/camera/color/image_raw", "/camera/camera/depth/image_rect_raw")
+    driver_topics = topics("camera/camera/color/image_raw", "camera/camera/depth/image_rect_raw")
     node = start_node({"camera": "realsense"}, topics=driver_topics)
     assert_right(node.stream(frame(color, stereo)), edge_m=0.02)
 
@@ -72,7 +71,7 @@ def test_kinect_v2(start_node, publish_tf):
     color = Lens(240, 135, 135.0, "kinect2_rgb_optical_frame")
     tof = Lens(128, 106, 91.0, "kinect2_ir_optical_frame", position_m=(-0.052, 0.0, 0.0))
     publish_tf(("kinect2_link", color.frame, NO_MOTION), (color.frame, tof.frame, tof.pose))
-    driver_topics = topics("/kinect2/hd/image_color_rect", "/kinect2/sd/image_depth_rect")
+    driver_topics = topics("kinect2/hd/image_color_rect", "kinect2/sd/image_depth_rect")
     driver_topics["depth"] += "/compressed"
     node = start_node(
         {"camera": "kinect_v2", "depth_transport": "compressed"}, topics=driver_topics
@@ -93,7 +92,7 @@ def test_kinect_v2(start_node, publish_tf):
 
 def test_oak_tof(start_node):
     right = Lens(256, 160, 160.0, "oak_right_camera_optical_frame", (-0.1, 0.05, 0.0, 0.0, 0.0))
-    driver_topics = topics("/oak/right/image_raw", "/oak/tof/image_raw")
+    driver_topics = topics("oak/right/image_raw", "oak/tof/image_raw")
     node = start_node({"camera": "oak_tof"}, topics=driver_topics)
     messages = {
         "rgb_info": right.info(),

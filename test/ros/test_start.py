@@ -1,10 +1,10 @@
 """Parameters as people write them: the node starts, or says in one line why not."""
 
 import pytest
-
-from dctnet_ros.settings import Settings
 from ros.peers import assert_right, frame
 from ros.scene import TOF
+
+from dctnet_ros.settings import Settings
 
 
 def parameter_file(tmp_path, text):

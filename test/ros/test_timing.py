@@ -5,8 +5,6 @@ import sys
 
 import numpy as np
 import pytest
-from rosgraph_msgs.msg import Clock
-
 from ros.peers import (
     BEST_EFFORT,
     LATCHED,
@@ -17,6 +15,7 @@ from ros.peers import (
     next_stamp_ns,
 )
 from ros.scene import COLOR, REGISTERED, TOF, image, pixels_of
+from rosgraph_msgs.msg import Clock
 
 HOUR_NS = 3600 * 10**9
 
@@ -117,6 +116,7 @@ def test_a_camera_that_stops_and_restarts_best_effort_at_another_resolution(node
     outputs = node.stream(frame(COLOR.scaled(1.5), TOF.scaled(0.75)))
     assert outputs["image"].width == 240
     assert_right(outputs, edge_m=0.04)
+    node.status_with("is best effort, which loses most large images")
     node.replace_driver()
     assert_right(node.stream(frame(tof=TOF)))
 
