@@ -45,6 +45,8 @@ def _report(outcome: Outcome) -> Report:
     }
     title = f"The DCTNet node on {source.path.resolve().name}"
     tone = outcome.accuracy.tone if outcome.passed else "bad"
+    if tone == "good" and measurement.lost:
+        tone = "neutral"
     return Report(title, outcome.verdict(), tone, sections, facts)
 
 

@@ -35,6 +35,7 @@ _WARM_UP_LATER_BY_S = 3600
 _WARM_UP_CANDIDATES = 30
 _WARM_UP_FAILURES = 3
 _DRAIN_S = 2.0
+_LONGEST_DRAIN_S = 60.0  # The frame that was timed may have waited for an engine.
 
 
 def measure(source: BagSource, rate: float, loops: int, sample: OutputSample) -> Measurement:
@@ -120,7 +121,7 @@ class _Session:
         while patience_s < _FIRST_FRAME_TIMEOUT_S / 2 and self._failures() < _WARM_UP_FAILURES:
             sent_s, stamp = time.monotonic(), self._player.send_pair(pair, later_by_s)
             if self._wait(partial(self._listener.has_heard, stamp), patience_s):
-                self._drain_s += 3 * (time.monotonic() - sent_s)
+                self._drain_s += min(3 * (time.monotonic() - sent_s), _LONGEST_DRAIN_S)
                 return
             patience_s, later_by_s = 2 * patience_s, later_by_s + 1
             if patience_s > _DRAIN_S:
