@@ -1,5 +1,6 @@
 """`dctnet bench`: speed on this machine, beside peers and against the targets."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -18,8 +19,16 @@ def bench(
         typer.Option(metavar="WxH", help="Repeat for several. 640x480 to 3840x2160 unless set."),
     ] = None,
     seconds: Annotated[float, typer.Option(min=0, max=60, help="How long to time each row.")] = 3,
-    peers: Annotated[bool, typer.Option(help="Time paper-x4 and OpenCV's filters too.")] = True,
+    peers: Annotated[bool, typer.Option(help="Time paper-x4 and OpenCV too.")] = True,
     bags: Annotated[bool, typer.Option(help="Time the live node and the bag commands too.")] = True,
+    pair: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FOLDER",
+            exists=True,
+            help="Time registration on its color.jpg, depth.png and calibration.json.",
+        ),
+    ] = None,
     json: options.JsonOption = None,
 ) -> None:
     """Measure speed on this machine. Rows that need a missing library are skipped, and named."""
@@ -42,7 +51,7 @@ def bench(
 
         return time_offline(settings, upsample, seconds)
 
-    parts = peer_parts(sizes, seconds) if peers else {}
+    parts = peer_parts(sizes, seconds, pair) if peers else {}
     if bags:
         parts |= {"node": node, "offline": offline}
     figures = run_benchmark(settings.model, settings.backend, sizes, seconds, parts)

@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from dctnet_ros.errors import DctnetError
-from dctnet_ros.harness.bench.pipeline import HD, VGA
+from dctnet_ros.harness.bench.pipeline import AZURE_KINECT_SIZES, HD, VGA
 from dctnet_ros.harness.bench.timing import durations_ms
 from dctnet_ros.harness.sources import open_source
 from dctnet_ros.live.demo_bag import RATE_HZ, write_demo_bag
@@ -23,7 +23,6 @@ from dctnet_ros.simulation.demo_scene import demo_rig
 from dctnet_ros.upsampler import Upsampler
 
 _SMALL_RIG = VGA, (160, 120)
-_AZURE_KINECT_RIG = HD, (640, 576)
 _UNHURRIED_HZ = 4
 _SHORT_BAG_FRAMES = 10
 
@@ -37,7 +36,7 @@ def time_node(settings: Settings, upsample: Upsampler, seconds: float) -> dict[s
         write_demo_bag(small, demo_rig(*_SMALL_RIG), _frames(seconds, RATE_HZ), with_truth=False)
         write_demo_bag(
             large,
-            demo_rig(*_AZURE_KINECT_RIG),
+            demo_rig(*AZURE_KINECT_SIZES),
             _frames(4 * seconds, _UNHURRIED_HZ),
             with_truth=False,
         )

@@ -63,5 +63,9 @@ def test_the_command_reports_what_it_measured_and_what_it_skipped(tmp_path, monk
     reached_gflops = 2 * row["gmac"] / (row["stage_ms"]["infer"] / 1e3)
     assert row["matrix_share_pct"] == pytest.approx(100 * reached_gflops / figures["matrix_gflops"])
     assert (figures["format_version"], figures["paper"]["weights"]) == (1, "random")
+    assert (
+        figures["targets"][0]["value"]
+        == figures["registration"]["opencv_ms"] / figures["registration"]["ms"]
+    )
     assert f"{row['ms']:.2f}" in result.output
     assert "Skipped filters: this OpenCV has no contrib modules" in result.output

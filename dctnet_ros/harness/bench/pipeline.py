@@ -17,6 +17,7 @@ from dctnet_ros.simulation.sensor import Sensor
 from dctnet_ros.upsampler import Upsampler
 
 VGA, HD = Size(640, 480), Size(1280, 720)
+AZURE_KINECT_SIZES = HD, Size(640, 576)
 SIZES = (VGA, HD, Size(1920, 1080), Size(3840, 2160))
 
 

@@ -2,11 +2,13 @@
 
 import logging
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from dctnet_ros.harness.bench.cost import frame_cost
 from dctnet_ros.harness.bench.machine import describe_machine, matrix_gflops
 from dctnet_ros.harness.bench.pipeline import time_filters, time_pipeline
+from dctnet_ros.harness.bench.registration import time_registration
 from dctnet_ros.harness.bench.summary import Figures, against_targets
 from dctnet_ros.model.catalog import resolve
 from dctnet_ros.runtime.backend import Size
@@ -50,7 +52,7 @@ def run_benchmark(
     return figures | {"targets": list(against_targets(figures))}
 
 
-def peer_parts(sizes: Sequence[Size], seconds: float) -> dict[str, Part]:
+def peer_parts(sizes: Sequence[Size], seconds: float, pair: Path | None) -> dict[str, Part]:
     def paper(upsample: Upsampler) -> Figures:
         from dctnet_ros.harness.bench.paper import time_paper
 
@@ -59,4 +61,8 @@ def peer_parts(sizes: Sequence[Size], seconds: float) -> dict[str, Part]:
     def filters(upsample: Upsampler) -> Figures:
         return {str(size): time_filters(upsample, size, seconds / 4) for size in sizes}
 
-    return {"paper": paper, "filters": filters}
+    return {
+        "paper": paper,
+        "filters": filters,
+        "registration": lambda _: time_registration(pair, seconds / 2),
+    }

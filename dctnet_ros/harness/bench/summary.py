@@ -58,6 +58,12 @@ _ANYWHERE = (
     Target("The same: p99 latency (ms)", _at("node", "640x480", "latency_ms", "p99"), "≤", 50),
     Target("Start to first frame (s)", _at("node", "640x480", "first_frame_s"), "≤", 3),
     Target("Node's own CPU at 1280x720 (ms)", _at("node", "1280x720", "overhead_ms"), "≤", 20),
+    Target(
+        "Registration, times cv2.registerDepth's speed",
+        _ratio(_at("registration", "opencv_ms"), _at("registration", "ms")),
+        "≥",
+        4,
+    ),
     _growth("1920x1080"),
     _growth("3840x2160"),
     Target("upsample BAG over the pipeline's time", _at("offline", "upsample", "ratio"), "≤", 1.3),
