@@ -38,7 +38,7 @@ def diagnose(
 ) -> Diagnosis:
     """`params` is the file that `settings` came from, and `live` is what the graph showed."""
     with Bag(path) as bag:
-        source = BagSource(bag, with_preset(BagSource(bag, settings), settings))
+        source = BagSource(bag, with_preset(BagSource(bag, settings), settings, params))
         findings = examine(source)
         if not has_fault(findings):
             findings.append(_alignment(source))

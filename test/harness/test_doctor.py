@@ -67,7 +67,22 @@ def test_each_driver_is_recognised_in_any_namespace(tmp_path, name):
         bag = registered(tmp_path / f"bag{len(namespace)}", *topics.values(), "rgb_camera_link")
         given = arguments(diagnose(bag, Settings()))
         assert given["camera"] == name
-        assert {key: given[key] for key in topics if key in given} == (topics if namespace else {})
+        assert given.get("namespace", "") == namespace
+        assert not given.keys() & topics.keys()
+
+
+def test_other_topics_are_spelt_out(tmp_path):
+    bag = registered(tmp_path / "bag", "/a/rgb/image_raw", "/b/depth/image_raw")
+    expected = {"rgb_topic": "/a/rgb/image_raw", "depth_topic": "/b/depth/image_raw"}
+    assert arguments(diagnose(bag, Settings())) == expected
+
+
+def test_a_recognised_preset_never_overrides_the_users_file(tmp_path):
+    preset, params = Settings.load(camera="realsense"), tmp_path / "params.yaml"
+    params.write_text("/**: {ros__parameters: {lambda_gain: 1.0}}")
+    bag = registered(tmp_path / "bag", f"/{preset.rgb_topic}", f"/{preset.depth_topic}")
+    given = arguments(diagnose(bag, Settings.load(params), params))
+    assert given["camera"] == "realsense" and "lambda_gain" not in given
 
 
 def test_all_faults_show_at_once_and_no_launch_line_does(tmp_path):

@@ -16,10 +16,10 @@ from dctnet_ros.live.isolation import private_graph
 from dctnet_ros.settings import Settings
 
 REALSENSE = {
-    "rgb": "/camera/camera/color/image_raw",
-    "rgb_info": "/camera/camera/color/camera_info",
-    "depth": "/camera/camera/depth/image_rect_raw",
-    "depth_info": "/camera/camera/depth/camera_info",
+    "rgb": "camera/camera/color/image_raw",
+    "rgb_info": "camera/camera/color/camera_info",
+    "depth": "camera/camera/depth/image_rect_raw",
+    "depth_info": "camera/camera/depth/camera_info",
 }
 
 
@@ -29,15 +29,15 @@ def peer():
         yield node
 
 
-def stream(peer, messages, **options):
-    driver = Driver(peer, "/cam", **options)
+def stream(peer, namespace, messages, **options):
+    driver = Driver(peer, namespace, **options)
     peer.create_timer(0.1, lambda: driver.send(**messages))
 
 
 def test_a_best_effort_driver_with_latched_tf_gets_its_preset(peer, publish_tf):  # noqa: F811
     publish_tf((COLOR.frame, "link", (0, 0, 0, 0, 0, 0, 1)))
     publish_tf(("link", TOF.frame, TOF.pose))
-    stream(peer, frame(tof=TOF), topics=REALSENSE, qos=BEST_EFFORT)
+    stream(peer, "", frame(tof=TOF), topics=REALSENSE, qos=BEST_EFFORT)
     run = dctnet("doctor", "--seconds", 1)
     assert run.returncode == 0, run.stdout + run.stderr
     assert "80 mm" in run.stdout and "best effort" in run.stdout
@@ -51,12 +51,13 @@ def test_compressed_topics_serve_when_raw_ones_are_silent(peer, tmp_path, monkey
     peer.create_publisher(Image, "/cam/rgb/image_raw", 1)
     depth = compressed(millimetres(REGISTERED.view()[1]), ".png", "16UC1; png compressed ")
     messages = frame(rgb=compressed(COLOR.view()[0], ".jpg", "jpeg"), depth=depth)
-    stream(peer, messages, topics={r: f"{r}/image_raw/compressed" for r in ("rgb", "depth")})
+    stream(
+        peer, "/cam", messages, topics={r: f"{r}/image_raw/compressed" for r in ("rgb", "depth")}
+    )
     live = survey.survey(Settings(), 1, tmp_path / "heard")
     assert [(finding.level, finding.text) for finding in live] == [(Level.OK, "reliable")]
     assert diagnose(tmp_path / "heard", Settings()).launch_line.split()[4:] == [
-        "rgb_topic:=/cam/rgb/image_raw",
-        "depth_topic:=/cam/depth/image_raw",
+        "namespace:=/cam",
         "rgb_transport:=compressed",
         "depth_transport:=compressed",
     ]
