@@ -15,6 +15,7 @@ from dctnet_ros.camera.arrays import check_size
 from dctnet_ros.errors import InputError
 
 _JPEG_SIGNATURE = b"\xff\xd8"
+_JPEG_END = b"\xff\xd9"
 _HEADER_READERS = {
     b"\x89P": PngImageFile,
     _JPEG_SIGNATURE: JpegImageFile,
@@ -30,11 +31,14 @@ def decompress(payload: NDArray[np.uint8]) -> NDArray[Any]:
     if read_header is None:
         raise InputError(f"its {payload.size} bytes are not a PNG, JPEG, TIFF or BMP image")
     damaged = InputError(f"the {read_header.format} image is truncated or damaged")
+    file = io.BytesIO(payload.data)
     try:
-        width, height = read_header(io.BytesIO(payload.data)).size
+        width, height = read_header(file).size
     except (OSError, SyntaxError, ValueError):
         raise damaged from None
     check_size(width, height, f"the {read_header.format} image")
+    if read_header is JpegImageFile and _JPEG_END not in file.read():
+        raise damaged  # OpenCV 4 would make up the missing rows.
     try:
         image = cv2.imdecode(payload, cv2.IMREAD_UNCHANGED)
     except cv2.error:

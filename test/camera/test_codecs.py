@@ -59,7 +59,7 @@ def test_a_miscounted_step_is_harmless_when_the_buffer_fits_exactly(encoding, st
     [
         (stored(RGB, "JPEG", quality=98), "rgb8; jpeg compressed bgr8", RGB),
         (stored(RGB, "JPEG", quality=98), "jpeg", RGB),
-        (stored(RGB, "JPEG", quality=98), "rgb8", RGB),
+        (stored(RGB, "JPEG", quality=98) + bytes(100), "rgb8", RGB),
         (stored(RGB[..., ::-1], "PNG"), "bgr8; png compressed rgb8", RGB),
         (stored(RGB, "PNG"), "bgra8; png compressed bgr8", RGB),
         (stored(color_encodings()["rgba8"], "PNG"), "png", RGB),
