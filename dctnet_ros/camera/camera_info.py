@@ -38,11 +38,12 @@ def info_fields(camera: Camera) -> dict[str, Any]:
 def _calibrated_camera(info: Any, width: int, height: int, rectified: bool) -> Camera:
     is_ros1 = hasattr(info, "K")
     K, D, P = (info.K, info.D, info.P) if is_ros1 else (info.k, info.d, info.p)
-    size = (info.width, info.height) if info.width or info.height else (width, height)
+    if info.width or info.height:
+        width, height = info.width, info.height
     if not rectified:
-        return Camera(*size, K, D, info.distortion_model)
+        return Camera(width, height, K, D, info.distortion_model)
     projection = numbers(P, "P").reshape(3, 4)[:, :3]
-    return Camera(*size, projection if projection[0, 0] else K)
+    return Camera(width, height, projection if projection[0, 0] else K)
 
 
 def _cropped(camera: Camera, roi: Any) -> Camera:

@@ -16,7 +16,7 @@ from dctnet_ros.errors import InputError
 
 _JPEG_SIGNATURE = b"\xff\xd8"
 _JPEG_END = b"\xff\xd9"
-_HEADER_READERS = {
+_HEADER_READERS: dict[bytes, Any] = {
     b"\x89P": PngImageFile,
     _JPEG_SIGNATURE: JpegImageFile,
     b"II": TiffImageFile,

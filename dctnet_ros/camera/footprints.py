@@ -24,7 +24,7 @@ _HOLE_SETBACK = SAME_SURFACE**2  # So that a hole never hides the surface that i
 
 
 class Rig(NamedTuple):
-    """How the target camera sees the source's rays. A point at inverse depth q is along ray + q·t."""
+    """How the target sees the source's rays. A point at inverse depth q lies along ray + q·t."""
 
     t: tuple[Real, ...]
     optics: Optics

@@ -11,8 +11,8 @@ _MIN_RANGE_RATIO = 1.1  # A flat wall stays one colour, and its noise isn't blow
 _LEVELS = 254
 _UNKNOWN = 255
 
-_PALETTE = cv2.applyColorMap(np.arange(256, dtype=np.uint8)[::-1, None], cv2.COLORMAP_TURBO)
-_PALETTE = np.ascontiguousarray(_PALETTE[:, 0, ::-1])
+_TURBO_BGR = cv2.applyColorMap(np.arange(256, dtype=np.uint8)[:, None], cv2.COLORMAP_TURBO)
+_PALETTE = np.ascontiguousarray(_TURBO_BGR[::-1, 0, ::-1], np.uint8)
 _PALETTE[_UNKNOWN] = 0
 
 

@@ -141,7 +141,7 @@ def _shows_same_view(calibration: Calibration) -> bool:
     )
 
 
-def _resized(rgb: NDArray[Any], size: Size) -> NDArray[np.uint8]:
+def _resized(rgb: NDArray[Any], size: Size) -> NDArray[Any]:
     """Halving first keeps it free of aliasing: OpenCV's area filter is slow at other ratios."""
     while rgb.shape[1] >= 2 * size[0] and rgb.shape[0] >= 2 * size[1]:
         rgb = cv2.resize(rgb, (rgb.shape[1] // 2, rgb.shape[0] // 2))

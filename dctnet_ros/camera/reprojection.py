@@ -26,10 +26,11 @@ class Reprojection:
         corners = source.unproject(pixel_grid(source.width + 1, source.height + 1) - 0.5)
         rays = [corners[..., 0] * x + corners[..., 1] * y + z for x, y, z in R]
         self._corner_rays = np.stack(rays, axis=1).astype(np.float32)
+        baseline_m = max(float(np.linalg.norm(t)), 1e-9)
         self._rig = footprints.Rig(
             t=tuple(t.astype(np.float32)),
             optics=_single_precision(target.optics),
-            one_pixel_parallax=np.float32(1 / (source.focal_px * max(np.linalg.norm(t), 1e-9))),
+            one_pixel_parallax=np.float32(1 / (source.focal_px * baseline_m)),
             max_footprint_px=np.float32(_MAX_FOOTPRINT_GROWTH * max(1.0, self.magnification)),
         )
         far, near = (np.full((source.height, source.width), z, "f4") for z in (1e3, _NEAR_LIMIT_M))
@@ -59,8 +60,8 @@ class Reprojection:
 
 def _single_precision(optics: Optics) -> Optics:
     with np.errstate(over="ignore"):
-        groups = (tuple(np.array(group, np.float32)) for group in optics[:4])
-        return Optics(*groups, np.float32(optics.max_radius2), optics.fisheye)
+        groups = [tuple(np.array(group, np.float32)) for group in optics[:4]]
+    return Optics._make([*groups, np.float32(optics.max_radius2), optics.fisheye])
 
 
 def _nearest_measurement(depth_m: NDArray[np.float32]) -> float:

@@ -69,7 +69,7 @@ def measure_alignment(
             f"Alignment needs depth edges in {MIN_FRAMES} frames or more, and {len(profiles)} had"
             " any: record objects standing clear of their background.",
         )
-    tables = np.stack([_table(profiles, group) for group in _frame_groups(len(profiles))])
+    tables = np.stack([_table(profiles, group) for group in frame_groups(len(profiles))])
     held_out = _held_out_scores(tables)
     volume = _score_volume(tables.sum(axis=(0, 1)))
     axes = _supported_axes(held_out)
@@ -109,7 +109,7 @@ def _of_one_resolution(profiles: list[EdgeProfiles]) -> list[EdgeProfiles]:
     return [each for each in profiles if abs(each.unit_px / units_px[len(units_px) // 2] - 1) < 0.2]
 
 
-def _frame_groups(frames: int) -> list[NDArray[np.intp]]:
+def frame_groups(frames: int) -> list[NDArray[np.intp]]:
     """Runs of consecutive frames, since neighbours in time are too alike to confirm each other."""
     return np.array_split(np.arange(frames), min(frames, _FRAME_GROUPS))
 

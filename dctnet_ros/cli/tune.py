@@ -1,0 +1,58 @@
+"""`dctnet tune`."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dctnet_ros.cli import options
+
+
+def tune(
+    path: Annotated[
+        Path, typer.Argument(metavar="FOLDER|BAG", help="A recording; ground truth is optional.")
+    ],
+    out: Annotated[Path, typer.Option(metavar="YAML", help="The parameter file to write.")],
+    camera: options.CameraOption = None,
+    params: options.ParamsOption = None,
+    model: options.ModelOption = None,
+    backend: options.BackendOption = None,
+    lambda_gain: options.LambdaGainOption = None,
+    output_scale: options.OutputScaleOption = None,
+    depth_unit_m: options.DepthUnitOption = None,
+    rgb_topic: options.RgbTopicOption = None,
+    depth_topic: options.DepthTopicOption = None,
+    truth_topic: options.TruthTopicOption = None,
+    json: options.JsonOption = None,
+    report: options.ReportOption = None,
+) -> None:
+    """Find a camera's alignment and, given ground truth, its best λ gain."""
+    from dctnet_ros.harness.report import report_path, write_json
+    from dctnet_ros.harness.sources import open_source
+    from dctnet_ros.harness.tuning.page import tuning_report
+    from dctnet_ros.harness.tuning.run import tune as run
+    from dctnet_ros.settings import Settings
+
+    for_robot = Settings.load(
+        params,
+        camera=camera,
+        model=model,
+        lambda_gain=lambda_gain,
+        output_scale=output_scale,
+        depth_unit_m=depth_unit_m,
+        rgb_topic=rgb_topic,
+        depth_topic=depth_topic,
+    )
+    # --backend is for this run alone: the robot may have another.
+    settings = replace(for_robot, backend=backend or for_robot.backend)
+    with open_source(path, settings, truth_topic) as source:
+        tuning = run(source)
+    typer.echo("\n".join(tuning.verdict()))
+    page, page_path = tuning_report(tuning), report_path("tune", report, json)
+    out.parent.mkdir(parents=True, exist_ok=True)
+    replace(tuning.settings, backend=for_robot.backend).save(out)
+    page.write(page_path)
+    if json:
+        write_json(json, tuning.figures())
+    typer.echo(f"Parameters: {out}\nReport: {page_path}")

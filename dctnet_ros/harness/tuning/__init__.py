@@ -1,0 +1,1 @@
+"""`dctnet tune`: a camera's alignment and λ gain, from a recording."""
