@@ -64,8 +64,8 @@ def count_floating(depth: Depth, truth: Depth) -> int:
         for x in range(suspect.size):
             value, true = depth_row[x], truth_row[x]
             suspect[x] = _is_depth(value) & _is_depth(true) & (not _is_near(value, true))
-        for x in np.flatnonzero(suspect):
-            count += not _on_surface(depth_row[x], truth, y, x)
+        for column in np.flatnonzero(suspect):
+            count += not _on_surface(depth_row[column], truth, y, int(column))
     return count
 
 

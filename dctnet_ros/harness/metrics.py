@@ -45,7 +45,7 @@ def score(depth_m: Depth, truth_m: Depth) -> Scores:
     is none at all it counts as zero.
     """
     depth_m, truth_m = resample(depth_m, truth_m.shape), np.ascontiguousarray(truth_m)
-    near_edge = np.asarray(cv2.dilate(depth_edges(truth_m), WINDOW))
+    near_edge = np.asarray(cv2.dilate(depth_edges(truth_m), WINDOW), np.uint8)
     filled_m = fill_nearest(depth_m)
     known, answered, edges, absolute, squared, edge_squared = map(
         float, column_sums(depth_m, filled_m, truth_m, near_edge).sum(axis=1, dtype=np.float64)

@@ -73,7 +73,7 @@ def test_two_cameras_are_listed_not_guessed(camera):
 
 
 def test_a_named_topic_must_be_there():
-    with pytest.raises(InputError, match=r"no image on /oak/right/image_raw.*/rgb/image_raw"):
+    with pytest.raises(InputError, match=r"no image on oak/right/image_raw.*/rgb/image_raw"):
         find(AZURE, camera="oak_tof")
     with pytest.raises(InputError, match="no image on /lidar"):
         find(AZURE, truth_topic="/lidar")
