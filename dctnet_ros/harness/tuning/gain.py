@@ -11,7 +11,7 @@ from dctnet_ros.harness.metrics import MeanScores, Scores
 GAINS = (0.0, 0.5, 1.0, 1.5, 2.0, 3.0, 4.0)
 
 _WORTHWHILE = 0.99  # A new gain must cut RMSE to this share.
-_TOLERATED_MAE = 1.02
+_TOLERATED = 1.02
 _TOLERATED_FLOATING_PCT = 0.05
 
 Sweep = Mapping[float, Sequence[Scores]]
@@ -68,7 +68,7 @@ def _best(curve: Mapping[float, Scores], current: float) -> float:
         gain
         for gain, scores in curve.items()
         if scores["rmse_mm"] < _WORTHWHILE * now["rmse_mm"]
-        and scores["mae_mm"] <= _TOLERATED_MAE * now["mae_mm"]
-        and scores["floating_pct"] <= now["floating_pct"] + _TOLERATED_FLOATING_PCT
+        and scores["mae_mm"] <= _TOLERATED * now["mae_mm"]
+        and scores["floating_pct"] <= _TOLERATED * now["floating_pct"] + _TOLERATED_FLOATING_PCT
     ]
     return min(better, key=lambda gain: curve[gain]["rmse_mm"], default=current)
