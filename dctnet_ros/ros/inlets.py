@@ -12,7 +12,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from dctnet_ros.ros.intake import Intake
 from dctnet_ros.ros.large_images import profile_path
 from dctnet_ros.ros.messages import message_type
-from dctnet_ros.ros.subscription import AdaptiveSubscription
+from dctnet_ros.ros.subscription import AdaptiveSubscription, SubscriptionEventCallbacks
 from dctnet_ros.settings import Settings
 from dctnet_ros.stream.health import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE, explain_silence
 
@@ -28,7 +28,7 @@ class Inlets:
     def __init__(self, node: Node, settings: Settings, intake: Intake) -> None:
         self._node = node
         self._intake = intake
-        self._topics = settings.topics()
+        self._topics = {role: node.resolve_topic_name(t) for role, t in settings.topics().items()}
         self._subscribed_s = time.monotonic()
         self._subscriptions: list[AdaptiveSubscription] = []
         transports = {"rgb": settings.rgb_transport, "depth": settings.depth_transport}
@@ -79,7 +79,8 @@ class Inlets:
 
         source = (TFMessage, "/tf_static", self._intake.add_transforms)
         latched = QoSProfile(depth=_TF_DEPTH, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-        self._node.create_subscription(*source, latched)
+        no_events = SubscriptionEventCallbacks(use_default_callbacks=False)
+        self._node.create_subscription(*source, latched, event_callbacks=no_events)
         self._subscribe(*source, depth=_TF_DEPTH)
 
     def _receive_image(self, role: str, image: Any) -> None:

@@ -31,7 +31,7 @@ class DctnetNode(Node):
     """Construct it, call `start`, and spin it on one thread."""
 
     def __init__(self) -> None:
-        super().__init__(NODE_NAME, automatically_declare_parameters_from_overrides=True)
+        super().__init__(NODE_NAME)
         forward_logs(self.get_logger())
 
     def start(self) -> Pipeline:

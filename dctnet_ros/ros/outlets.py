@@ -13,13 +13,21 @@ from dctnet_ros.upsampler import Result
 
 # Reliable, which serves every subscriber. Short, so that a slow one gets new frames, not a backlog.
 _QOS = QoSProfile(depth=2)
-_REMEMBER_MISMATCH_S = 30.0
+_MATCHING_TAKES_S = 1.5
 
 
 class Outlets:
     def __init__(self, node: Node) -> None:
-        self._mismatched_s: dict[str, float] = {}
-        self._publishers = {topic: self._advertise(node, topic) for topic in OUTPUTS}
+        self._node = node
+        self._unmatched_since_s: dict[str, float] = {}
+        # `problems` does their job, and each event handler slows every turn of the executor.
+        no_events = PublisherEventCallbacks(use_default_callbacks=False)
+        self._publishers = {
+            topic: node.create_publisher(
+                message_type(output.type_name), topic, _QOS, event_callbacks=no_events
+            )
+            for topic, output in OUTPUTS.items()
+        }
 
     def wanted(self) -> bool:
         return any(publisher.get_subscription_count() for publisher in self._publishers.values())
@@ -35,18 +43,15 @@ class Outlets:
         return sent
 
     def problems(self) -> list[str]:
+        now_s = time.monotonic()
+        self._unmatched_since_s = {
+            each.topic_name: self._unmatched_since_s.get(each.topic_name, now_s)
+            for each in self._publishers.values()
+            if self._node.count_subscribers(each.topic_name) > each.get_subscription_count()
+        }
         return [
-            f"incompatible QoS: a subscriber of {topic} asks for more than reliable, volatile "
-            "delivery, and gets nothing. Make it volatile, with no deadline"
-            for topic, at_s in self._mismatched_s.items()
-            if time.monotonic() - at_s < _REMEMBER_MISMATCH_S
+            f"incompatible QoS or type: a subscriber of {topic} gets nothing. "
+            "Make it volatile, with no deadline"
+            for topic, since_s in self._unmatched_since_s.items()
+            if now_s - since_s > _MATCHING_TAKES_S
         ]
-
-    def _advertise(self, node: Node, topic: str) -> Any:
-        def note_mismatch(_event: object) -> None:
-            self._mismatched_s[node.resolve_topic_name(topic)] = time.monotonic()
-
-        events = PublisherEventCallbacks(use_default_callbacks=False)
-        events.incompatible_qos = note_mismatch
-        type_name = OUTPUTS[topic].type_name
-        return node.create_publisher(message_type(type_name), topic, _QOS, event_callbacks=events)

@@ -19,13 +19,11 @@ LIVE_PARAMETER = "lambda_gain"
 
 
 def declare_settings(node: Node) -> Settings:
-    """`node` must have declared its overrides automatically, which is how misspellings show."""
-    given = {name: parameter.value for name, parameter in node.get_parameters_by_prefix("").items()}
+    # rclpy ignores misspelt names, and its public way to list them fails on an empty list.
+    given = {name: parameter.value for name, parameter in node._parameter_overrides.items()}
     settings = Settings.from_parameters(given)
     values = settings.parameters()
     for spec in fields(settings):
-        if spec.name in given:
-            node.undeclare_parameter(spec.name)
         descriptor = _describe(spec.metadata["description"], spec.metadata["rule"])
         descriptor.read_only = spec.name != LIVE_PARAMETER
         # So that `ros2 param set` takes 2 for 2.0.
@@ -54,7 +52,7 @@ def with_remapped_topics(node: Node, settings: Settings) -> Settings:
             info, only_expand=True
         ):
             resolved[f"{role}_info_topic"] = resolve(info)
-    return replace(settings, **resolved)  # type: ignore[arg-type]
+    return replace(settings, **resolved)
 
 
 def _describe(description: str, rule: object) -> ParameterDescriptor:

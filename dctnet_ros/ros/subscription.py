@@ -12,7 +12,7 @@ try:
 except ImportError:  # Humble
     from rclpy.qos_event import PublisherEventCallbacks, SubscriptionEventCallbacks
 
-__all__ = ["AdaptiveSubscription", "PublisherEventCallbacks"]
+__all__ = ["AdaptiveSubscription", "PublisherEventCallbacks", "SubscriptionEventCallbacks"]
 
 
 class AdaptiveSubscription:

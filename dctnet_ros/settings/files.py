@@ -37,6 +37,8 @@ def read_parameters(path: str | Path, node: str = f"/{NODE_NAME}") -> dict[str, 
     except (yaml.YAMLError, RecursionError, ValueError) as error:
         raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
     ours = {name for name, _ in sections if name.endswith(f"/{NODE_NAME}") and "*" not in name}
+    if len(ours) > 1 and node not in ours:
+        raise InputError(f"{path} has sections for {', '.join(sorted(ours))}, but not for {node}")
     chosen = [
         parameters
         for name, parameters in sections

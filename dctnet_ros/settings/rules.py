@@ -43,7 +43,7 @@ class Pose:
     """A translation in metres and a unit quaternion, or nothing."""
 
     def check(self, value: object) -> tuple[float, ...]:
-        if value in ([], ()):
+        if value in ([], (), None):  # ROS reads an empty list as no value.
             return ()
         pose = Numbers(("x", "y", "z", "qx", "qy", "qz", "qw"), limit=2.0).check(value)
         if not math.isclose(math.hypot(*pose[3:]), 1.0, abs_tol=0.01):

@@ -39,7 +39,7 @@ class Settings:
         1.0, Number(0.0, MAX_LAMBDA_GAIN), "Trust in colour edges: 0 ignores them, 1 is as trained"
     )
     output_scale: float = _parameter(
-        1.0, Number(0.05, 1.0), "The output's size as a share of the colour image's"
+        1.0, Number(0.05, 4.0), "The output's size over the colour image's"
     )
     rectify_output: bool = _parameter(False, Flag(), "Publish pinhole depth and matching colour")
     depth_offset_px: tuple[float, float] = _parameter(

@@ -1,10 +1,12 @@
 """The node as a process, and the driver and subscriber that tests put around it."""
 
 import itertools
+import os
 import signal
 import subprocess
 import sys
 from collections import deque
+from pathlib import Path
 
 from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
@@ -29,6 +31,13 @@ def topics(rgb, depth):
 
 
 DEFAULT_TOPICS = topics("rgb/image_raw", "depth/image_raw")
+
+
+def helper(name):
+    """The command that runs a script beside this file, able to import the tests' modules."""
+    tests = Path(__file__).parents[1]
+    path = os.pathsep.join(filter(None, [str(tests), os.environ.get("PYTHONPATH")]))
+    return ("env", f"PYTHONPATH={path}", sys.executable, "-m", f"ros.{name}")
 
 
 def next_stamp_ns():

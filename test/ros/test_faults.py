@@ -1,6 +1,5 @@
 """The node keeps running or exits with the cause, and never publishes wrong or stale depth."""
 
-import os
 import signal
 import sys
 import time
@@ -8,11 +7,10 @@ from pathlib import Path
 
 import psutil
 import pytest
-from ros.peers import LATCHED, Process, assert_right, eventually, frame
+from ros.peers import LATCHED, Process, assert_right, eventually, frame, helper
 from ros.scene import COLOR
 from sensor_msgs.msg import Image
 
-HERE = Path(__file__).parent
 SUBSCRIBER = """
 import sys, rclpy
 from sensor_msgs.msg import Image
@@ -32,7 +30,7 @@ def fault(tmp_path_factory):
 def faulty(fault):
     return {
         "parameters": {"backend": "onnxruntime"},
-        "command": (sys.executable, HERE / "faulty_node.py"),
+        "command": helper("faulty_node"),
         "env": {"FAULT": str(fault)},
     }
 
@@ -109,7 +107,7 @@ def test_a_subscriber_that_freezes_and_then_vanishes(node, tmp_path):
 def test_a_subscriber_with_incompatible_qos_is_named(node):
     topic = f"{node.namespace}/depth_hr/labels"
     subscription = node.peer.create_subscription(Image, topic, print, LATCHED)
-    node.status_with(f"incompatible QoS: a subscriber of {topic}")
+    node.status_with(f"incompatible QoS or type: a subscriber of {topic}")
     node.peer.destroy_subscription(subscription)
 
 
@@ -150,9 +148,8 @@ def test_engine_builds_are_shared_survive_a_bad_cache_and_yield_to_ctrl_c(start_
     """On a stand-in for TensorRT's runtime, with the real cache, lock and verification."""
     pytest.importorskip("dctnet_ros.runtime.tensorrt_backend", exc_type=ImportError)
     gate, cache = tmp_path / "gate", tmp_path / "cache"
-    path = os.pathsep.join([str(HERE.parent), os.environ.get("PYTHONPATH", "")])
-    env = {"GATE": str(gate), "DCTNET_CACHE": str(cache), "PYTHONPATH": path}
-    command = (sys.executable, HERE / "tensorrt_node.py")
+    env = {"GATE": str(gate), "DCTNET_CACHE": str(cache)}
+    command = helper("tensorrt_node")
     gate.touch()
     first, second = (start_node({"backend": "tensorrt"}, command=command, env=env) for _ in "12")
     for node in (first, second):

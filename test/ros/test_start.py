@@ -39,8 +39,9 @@ def test_a_bad_file_ends_the_node_with_one_line(start_node, tmp_path, text, reas
     assert reason in last_line
 
 
-def test_with_no_subscriber_it_idles_and_still_reports_faults(start_node):
-    node = start_node(outputs=[])
+def test_with_no_subscriber_it_idles_and_still_reports_faults(start_node, tmp_path):
+    as_dumped = parameter_file(tmp_path, "extrinsics: []\n    rgb_info_topic: ''")
+    node = start_node(arguments=as_dumped, outputs=[])
     node.send_until_named(frame(), "idle")
     assert node.counters()["published"] == 0
     node.send_until_named(frame(tof=TOF), "no static transform")
