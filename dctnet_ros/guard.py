@@ -5,6 +5,8 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import NDArray
 
+from dctnet_ros.camera.registration import RegisteredPair
+from dctnet_ros.holes import Depth, Filled
 from dctnet_ros.jit import compiled
 
 REACH = 1.0
@@ -26,40 +28,36 @@ _NO_DATA, _MEASURED, _FILLED, _EDGE_REMOVED, _TOO_CLOSE, _NO_RETURN = map(np.uin
 
 
 def guard(
-    refined_m: NDArray[np.float32],
-    sensor_m: NDArray[np.float32],
-    distance_px: NDArray[np.float32],
-    in_view: NDArray[np.bool_] | None,
-    magnification: float,
-    dense: bool,
-) -> tuple[NDArray[np.float32], NDArray[np.uint8]]:
+    refined_m: Depth, pair: RegisteredPair, filled: Filled, dense: bool
+) -> tuple[Depth, NDArray[np.uint8]]:
     """Depth that is NaN wherever it can't be trusted, and each pixel's `Label`."""
     refined_m = np.ascontiguousarray(refined_m)
     depth_m, labels = np.empty_like(refined_m), np.empty(refined_m.shape, np.uint8)
-    reach_px = np.finfo(np.float32).max if dense else np.float32(REACH * max(magnification, 1))
-    flat = (image.ravel() for image in (refined_m, sensor_m, distance_px, depth_m, labels))
-    _label(*flat, None if dense or in_view is None else in_view.ravel(), reach_px)
+    if dense:
+        fillable = np.full(refined_m.shape, not filled.is_empty)
+    else:
+        fillable = filled.within(REACH * max(pair.magnification, 1))
+        if pair.in_view is not None:
+            fillable &= pair.in_view
+    images = refined_m, pair.depth_m, filled.measured, fillable, depth_m, labels
+    _label(*(image.ravel() for image in images))
     if not dense:
-        _remove_floating(refined_m, max(2, round(magnification)), depth_m, labels)
+        _remove_floating(refined_m, max(2, round(pair.magnification)), depth_m, labels)
     return depth_m, labels
 
 
 @compiled
 def _label(
-    refined_m: NDArray[np.float32],
-    sensor_m: NDArray[np.float32],
-    distance_px: NDArray[np.float32],
-    depth_m: NDArray[np.float32],
+    refined_m: Depth,
+    sensor_m: Depth,
+    measured: NDArray[np.uint8],
+    fillable: NDArray[np.bool_],
+    depth_m: Depth,
     labels: NDArray[np.uint8],
-    in_view: NDArray[np.bool_] | None,
-    reach_px: np.float32,
 ) -> None:
     for index in range(refined_m.size):
-        label = _FILLED if refined_m[index] > 0 else _EDGE_REMOVED
-        label = label if distance_px[index] <= reach_px else _NO_DATA
-        if in_view is not None:
-            label = label if in_view[index] | (distance_px[index] == 0) else _NO_DATA
-        label = _MEASURED if (label == _FILLED) & (distance_px[index] == 0) else label
+        label = _MEASURED if measured[index] else _FILLED if fillable[index] else _NO_DATA
+        label = _EDGE_REMOVED if (label != _NO_DATA) & (refined_m[index] <= 0) else label
         label = _TOO_CLOSE if sensor_m[index] == -np.inf else label
         label = _NO_RETURN if sensor_m[index] == np.inf else label
         labels[index] = label
@@ -69,9 +67,9 @@ def _label(
 
 @compiled
 def _remove_floating(
-    refined_m: NDArray[np.float32],
+    refined_m: Depth,
     stride: int,
-    depth_m: NDArray[np.float32],
+    depth_m: Depth,
     labels: NDArray[np.uint8],
 ) -> None:
     """Remove pixels with a nearer surface on one side and a farther one on the other."""
@@ -103,9 +101,9 @@ def _is_between(before_m: float, own_m: float, after_m: float) -> bool:
 
 @compiled
 def _mark_between(
-    before_m: NDArray[np.float32],
-    own_m: NDArray[np.float32],
-    after_m: NDArray[np.float32],
+    before_m: Depth,
+    own_m: Depth,
+    after_m: Depth,
     marks: NDArray[np.bool_],
 ) -> None:
     for x in range(own_m.size):
@@ -113,7 +111,7 @@ def _mark_between(
 
 
 @compiled
-def _floats(line_m: NDArray[np.float32], at: int, stride: int) -> bool:
+def _floats(line_m: Depth, at: int, stride: int) -> bool:
     before_m, after_m = line_m[max(at - stride, 0)], line_m[min(at + stride, line_m.size - 1)]
     return _is_between(before_m, line_m[at], after_m) and not (
         _is_on_slope(line_m, at, stride) or _is_on_slope(line_m, at, -stride)
@@ -121,7 +119,7 @@ def _floats(line_m: NDArray[np.float32], at: int, stride: int) -> bool:
 
 
 @compiled
-def _is_on_slope(line_m: NDArray[np.float32], at: int, stride: int) -> bool:
+def _is_on_slope(line_m: Depth, at: int, stride: int) -> bool:
     """Whether inverse depth changes evenly for three strides, as a floor's does at any angle."""
     if not 0 <= at + 3 * stride < line_m.size:
         return False

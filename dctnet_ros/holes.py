@@ -1,79 +1,115 @@
-"""Fills holes with the nearest measurement, since the networks take no unknown depth."""
+"""Gives every unknown pixel the value of the nearest known one, by exact Euclidean distance."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dctnet_ros.jit import compiled
 
-NEAREST_M = 1e-6
-FARTHEST_M = 1e9
+Depth: TypeAlias = NDArray[np.float32]
+
+FAR_SQUARED_PX = 65_535
+_NO_ROW = 30_000  # Farther than any image is tall.
+_NEAREST_M, _FARTHEST_M = np.float32(1e-6), np.float32(1e9)
 
 
 class Filled(NamedTuple):
-    depth_m: NDArray[np.float32]
-    """Finite and positive everywhere; 1 m if nothing at all was measured."""
+    depth_m: Depth
+    """Finite and positive everywhere, as the networks need; 1 m if nothing was measured."""
     measured: NDArray[np.uint8]
-    distance_px: NDArray[np.float32]
-    """To the nearest measured pixel, by steps along rows, columns and diagonals."""
+    squared_px: NDArray[np.uint16]
+    """The squared distance to the nearest measured pixel, up to `FAR_SQUARED_PX`."""
+    is_empty: bool
+
+    def within(self, reach_px: float) -> NDArray[np.bool_]:
+        return self.squared_px <= min(int(reach_px**2), FAR_SQUARED_PX - 1)
 
 
-def fill_holes(depth_m: NDArray[np.float32]) -> Filled:
-    filled = Filled(
-        np.empty_like(depth_m), np.empty(depth_m.shape, np.uint8), np.empty_like(depth_m)
-    )
-    _split(depth_m.ravel(), *(image.ravel() for image in filled))
-    for direction in (1, -1):
-        _sweep(filled.depth_m, filled.distance_px, direction)
-    return filled
+def fill_holes(depth_m: Depth) -> Filled:
+    """Ties go to the left, then to the top."""
+    depth_m = np.ascontiguousarray(depth_m)
+    steps = _nearest_rows(depth_m)
+    measured, squared_px = (steps == 0).view(np.uint8), np.zeros(depth_m.shape, np.uint16)
+    if (np.abs(steps[0]) == _NO_ROW).all():
+        return Filled(np.ones_like(depth_m), measured, squared_px + FAR_SQUARED_PX, is_empty=True)
+    filled_m = depth_m.copy()
+    _fill_rows(depth_m, steps, filled_m, squared_px)
+    return Filled(filled_m, measured, squared_px, is_empty=False)
+
+
+def fill_nearest(depth_m: Depth) -> Depth:
+    """A filled copy, or NaN if nothing is known."""
+    filled = fill_holes(depth_m)
+    return np.full_like(depth_m, np.nan) if filled.is_empty else filled.depth_m
 
 
 @compiled
-def _split(
-    source_m: NDArray[np.float32],
-    depth_m: NDArray[np.float32],
-    measured: NDArray[np.uint8],
-    distance_px: NDArray[np.float32],
+def _nearest_rows(depth: Depth) -> NDArray[np.int16]:
+    """For each pixel, how many rows away the nearest known pixel of its column is."""
+    height, width = depth.shape
+    steps = np.empty((height, width), np.int16)
+    run = np.full(width, _NO_ROW, np.int16)
+    for y in range(height):
+        for x in range(width):
+            known = (depth[y, x] > _NEAREST_M) & (depth[y, x] < _FARTHEST_M)
+            run[x] = 0 if known else min(run[x] + 1, _NO_ROW)
+            steps[y, x] = -run[x]
+    run[:] = _NO_ROW
+    for y in range(height - 1, -1, -1):
+        for x in range(width):
+            above = steps[y, x]
+            run[x] = 0 if above == 0 else min(run[x] + 1, _NO_ROW)
+            steps[y, x] = run[x] if run[x] < -above else above
+    return steps
+
+
+@compiled
+def _fill_rows(
+    depth: Depth, steps: NDArray[np.int16], filled: Depth, squared_px: NDArray[np.uint16]
 ) -> None:
-    for index in range(source_m.size):
-        value = source_m[index]
-        valid = (value > np.float32(NEAREST_M)) & (value < np.float32(FARTHEST_M))
-        measured[index] = valid
-        depth_m[index] = value if valid else np.float32(1)
-        distance_px[index] = np.float32(0) if valid else np.float32(np.inf)
+    height, width = depth.shape
+    columns = np.empty(width, np.int64)
+    takeovers = np.empty(width, np.float64)
+    for y in range(height):
+        row, stop = steps[y], 0
+        while stop < width:
+            start = stop
+            while stop < width and row[stop] != 0:
+                stop += 1
+            if stop > start:  # No column beyond a gap's known ends can be nearer than they are.
+                count = _envelope(row, max(start - 1, 0), min(stop + 1, width), columns, takeovers)
+                k = 0
+                for x in range(start, stop):
+                    while k + 1 < count and takeovers[k + 1] < x:
+                        k += 1
+                    down, across = row[columns[k]], columns[k] - x
+                    filled[y, x] = depth[y + down, x + across]
+                    squared_px[y, x] = min(down * down + across * across, FAR_SQUARED_PX)
+            stop += 1
 
 
 @compiled
-def _sweep(depth_m: NDArray[np.float32], distance_px: NDArray[np.float32], direction: int) -> None:
-    """Half of a chamfer distance transform that carries the depth along."""
-    height, width = depth_m.shape
-    straight, diagonal = np.float32(1), np.float32(2**0.5)
-    for step in range(height):
-        y = step if direction > 0 else height - 1 - step
-        row_m, row_px = depth_m[y], distance_px[y]
-        if step > 0:
-            last_m, last_px = depth_m[y - direction], distance_px[y - direction]
-            _relax(row_m, row_px, last_m, last_px, straight)
-            _relax(row_m[1:], row_px[1:], last_m[:-1], last_px[:-1], diagonal)
-            _relax(row_m[:-1], row_px[:-1], last_m[1:], last_px[1:], diagonal)
-        best_m, best_px = np.float32(1), np.float32(np.inf)
-        for along in range(width):
-            x = np.uint64(along if direction > 0 else width - 1 - along)
-            if row_px[x] > 0 and best_px + straight < row_px[x]:
-                row_m[x], row_px[x] = best_m, best_px + straight
-            best_m, best_px = row_m[x], row_px[x]
-
-
-@compiled
-def _relax(
-    row_m: NDArray[np.float32],
-    row_px: NDArray[np.float32],
-    from_m: NDArray[np.float32],
-    from_px: NDArray[np.float32],
-    step_px: np.float32,
-) -> None:
-    for x in range(row_m.size):
-        offered = from_px[x] + step_px
-        row_m[x] = from_m[x] if offered < row_px[x] else row_m[x]
-        row_px[x] = min(offered, row_px[x])
+def _envelope(
+    row: NDArray[np.int16],
+    start: int,
+    stop: int,
+    columns: NDArray[np.int64],
+    takeovers: NDArray[np.float64],
+) -> int:
+    """The columns that are nearest somewhere, and from where: the lower envelope of parabolas."""
+    count = 0
+    for x in range(start, stop):
+        if abs(row[x]) == _NO_ROW:
+            continue
+        takeover = -np.inf
+        while count:
+            last = columns[count - 1]
+            rise = (x * x + float(row[x]) ** 2) - (last * last + float(row[last]) ** 2)
+            takeover = rise / (2 * (x - last))
+            if takeover > takeovers[count - 1]:
+                break
+            count -= 1
+        columns[count], takeovers[count] = x, takeover
+        count += 1
+    return count

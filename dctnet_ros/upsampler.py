@@ -26,6 +26,10 @@ class Prepared:
     filled: Filled
     register_ms: float
 
+    def graph_inputs(self, lambda_gain: float, guard: bool) -> GraphInputs:
+        images = self.pair.rgb, self.filled.depth_m, self.filled.measured
+        return GraphInputs(*images, self.pair.magnification, lambda_gain, float(guard))
+
 
 @dataclass(frozen=True)
 class Result:
@@ -86,23 +90,14 @@ class Upsampler:
             raise InputError(
                 f"lambda_gain must be from 0 to {MAX_LAMBDA_GAIN:g}, not {lambda_gain}"
             )
-        pair, filled = prepared.pair, prepared.filled
-        stage_ms = {"register": prepared.register_ms}
+        pair, stage_ms = prepared.pair, {"register": prepared.register_ms}
 
         started = time.perf_counter()
-        scalars = pair.magnification, lambda_gain, float(not self.dense)
-        refined_m = self.backend(GraphInputs(pair.rgb, filled.depth_m, filled.measured, *scalars))
+        refined_m = self.backend(prepared.graph_inputs(lambda_gain, guard=not self.dense))
         stage_ms["infer"] = _ms_since(started)
 
         started = time.perf_counter()
-        depth_m, labels = guard(
-            refined_m,
-            pair.depth_m,
-            filled.distance_px,
-            pair.in_view,
-            pair.magnification,
-            self.dense,
-        )
+        depth_m, labels = guard(refined_m, pair, prepared.filled, self.dense)
         stage_ms["guard"] = _ms_since(started)
         return Result(depth_m, labels, pair.rgb, pair.camera, stage_ms)
 

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dctnet_ros.camera.registration import RegisteredPair
-from dctnet_ros.harness.filling import Depth, fill_nearest
 from dctnet_ros.harness.metrics import is_known
+from dctnet_ros.holes import Depth, fill_nearest
 
 SMOOTHER_LAMBDA = 5.0
 SMOOTHER_SIGMA_LEVELS = 12.0

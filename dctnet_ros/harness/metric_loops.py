@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from dctnet_ros.harness.filling import Depth
+from dctnet_ros.holes import Depth
 from dctnet_ros.jit import compiled
 
 Mask = NDArray[np.uint8]

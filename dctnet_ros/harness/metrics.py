@@ -12,9 +12,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from dctnet_ros.harness.filling import Depth, fill_nearest
 from dctnet_ros.harness.metric_loops import SURFACE_TOLERANCE, Mask, column_sums, count_floating
 from dctnet_ros.harness.metric_loops import depth_edges as depth_edges
+from dctnet_ros.holes import Depth, fill_nearest
 
 Scores = dict[str, float]
 Pixel = TypeVar("Pixel", bound=np.generic)

@@ -2,6 +2,7 @@
 
 import os
 from importlib import resources
+from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
@@ -66,3 +67,8 @@ def shipped_graph(weights: Path) -> Path | None:
     if weights.stem in SHIPPED_MODELS and weights == resolve(weights.stem):
         return weights.with_suffix(".onnx")
     return None
+
+
+def require_torch(purpose: str) -> None:
+    if find_spec("torch") is None:
+        raise ModelError(f"{purpose} needs PyTorch: pip install torch")

@@ -20,12 +20,12 @@ class Cells(NamedTuple):
 
     centre: Tensor
     """1 channel: the measurement at the cell's middle."""
+    spread: Tensor
+    """1 channel: the unit of the two below. The largest difference, plus `FLAT_RANGE`."""
     pixels: Tensor
     """16 channels: each pixel's measurement, less `centre`."""
     neighbours: Tensor
     """25 channels: the 5×5 surrounding measurements, one sensor pixel apart, less `centre`."""
-    spread: Tensor
-    """1 channel: the largest of those differences, plus `FLAT_RANGE`."""
 
 
 class _SpaceToDepth(torch.autograd.Function):
@@ -69,7 +69,8 @@ def split_into_cells(depth_m: Tensor, magnification: Tensor) -> Cells:
     spread = torch.maximum(
         neighbours.abs().amax(1, keepdim=True), pixels.abs().amax(1, keepdim=True)
     )
-    return Cells(centre, pixels, neighbours, spread + FLAT_RANGE)
+    spread = spread + FLAT_RANGE
+    return Cells(centre, spread, pixels / spread, neighbours / spread)
 
 
 class DepthStem(nn.Module):
@@ -83,12 +84,12 @@ class DepthStem(nn.Module):
         self.conditions = nn.Conv2d(4, channels, 1, bias=False)
 
     def forward(
-        self, cells: Cells, shape: Tensor, measured: Tensor, magnification: Tensor, gain: Tensor
+        self, cells: Cells, measured: Tensor, magnification: Tensor, gain: Tensor
     ) -> Tensor:
-        """`shape` is `cells.neighbours / cells.spread`; the scalars are B×1×1×1."""
+        """The scalars are B×1×1×1."""
         scalars = (magnification.clamp(1, 16).log() - 1.3, gain - 1, gain.clamp(max=1) - 1)
         conditions = [cells.spread.log() + 3, *(s.expand_as(cells.spread) for s in scalars)]
-        features = self.neighbours(shape) + self.pixels(cells.pixels / cells.spread)
+        features = self.neighbours(cells.neighbours) + self.pixels(cells.pixels)
         features = features + self.holes(1 - measured.unsqueeze(1))
         return torch.relu(features + self.conditions(torch.cat(conditions, 1)))
 

@@ -43,6 +43,8 @@ class RealtimeDctnet(Network):
         self.rgb_to_solve = nn.Conv2d(CHANNELS, SOLVED_CHANNELS, 1)
         self.solve = DctSolve(SOLVED_CHANNELS)
         self.merge = nn.Conv2d(2 * CHANNELS + SOLVED_CHANNELS, CHANNELS, 1)
+        self.joint = DepthReconstruction(CHANNELS, CHANNELS)
+        self.joint_down = _halve(CHANNELS, CHANNELS)
         self.coarse = nn.Sequential(
             _halve(CHANNELS, COARSE_CHANNELS),
             ResidualBlock(COARSE_CHANNELS),
@@ -61,18 +63,19 @@ class RealtimeDctnet(Network):
     ) -> Choice:
         magnification, gain = magnification.reshape(-1, 1, 1, 1), gain.reshape(-1, 1, 1, 1)
         cells = split_into_cells(depth_m, magnification)
-        shape = cells.neighbours / cells.spread
-        fine_depth = self.depth_stem(cells, shape, measured, magnification, gain)
+        fine_depth = self.depth_stem(cells, measured, magnification, gain)
         fine_rgb = self.rgb_stem(rgb, gain.clamp(max=1))
 
         depth, colour = self.scfe(self.depth_down(fine_depth), self.rgb_down(fine_rgb))
         edges = self.gesa(torch.cat([depth, colour], 1))
         solved = self.solve(self.depth_to_solve(depth), self.rgb_to_solve(colour), edges, gain)
 
-        features = torch.relu(self.merge(torch.cat([depth, colour, solved.to(depth.dtype)], 1)))
-        features = self.middle(features + self.coarse(features)) + fine_depth
+        features = self.merge(torch.cat([depth, colour, solved.to(depth.dtype)], 1))
+        joint = self.joint(fine_depth + fine_rgb)
+        features = features + self.joint_down(joint)
+        features = self.middle(features + self.coarse(features)) + joint + fine_depth
         features = self.reconstruction(features + self.fine_gesa(features) * fine_rgb)
-        choice: Choice = self.head(features, cells, shape)
+        choice: Choice = self.head(features, cells, fine_rgb)
         return choice
 
     def upsample(

@@ -2,7 +2,6 @@
 
 from itertools import pairwise
 
-import torch
 from torch import Tensor, nn
 
 
@@ -16,10 +15,15 @@ class DepthReconstruction(nn.Sequential):
 
 
 class ResidualBlock(nn.Module):
+    """Starts as the identity. No ReLU follows the sum: one could shut off a whole coarse branch."""
+
     def __init__(self, channels: int) -> None:
         super().__init__()
         self.first = DepthReconstruction(channels, channels)
         self.second = nn.Conv2d(channels, channels, 3, padding=1)
+        for parameter in self.second.parameters():
+            nn.init.zeros_(parameter)
 
     def forward(self, features: Tensor) -> Tensor:
-        return torch.relu(self.second(self.first(features)) + features)
+        change: Tensor = self.second(self.first(features))
+        return features + change

@@ -40,12 +40,16 @@ class DctSolve(nn.Module):
         self.log_lambda = nn.Parameter(0.1 + 0.3 * torch.randn(1, channels, 1, 1))
         kernel = torch.tensor(EIGHT_NEIGHBOUR) / 16 if as_published else torch.tensor(FIVE_POINT)
         self.register_buffer("kernel", kernel.repeat(channels, 1, 1, 1), persistent=False)
-        self.border = "reflect" if as_published else "replicate"
+        self.border_inset = 1 if as_published else 0
         self.channels = channels
 
     def laplacian(self, features: Tensor) -> Tensor:
-        padded = functional.pad(features, (1, 1, 1, 1), mode=self.border)
-        return functional.conv2d(padded, self.kernel, groups=self.channels)
+        """Borders mirror the edge pixel or, as published, the one inside it."""
+        for axis in (2, 3):  # `pad` does the same, but its gradient breaks `torch.compile`.
+            first = features.select(axis, self.border_inset).unsqueeze(axis)
+            last = features.select(axis, -1 - self.border_inset).unsqueeze(axis)
+            features = torch.cat([first, features, last], axis)
+        return functional.conv2d(features, self.kernel, groups=self.channels)
 
     def forward(self, depth: Tensor, guide: Tensor, edges: Tensor, gain: Tensor) -> Tensor:
         """L, R and W are B×C×H×W; `gain` is B×1×1×1. Always float32: λK² overflows float16."""

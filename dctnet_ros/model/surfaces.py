@@ -52,40 +52,54 @@ def _step(logit: Tensor) -> Tensor:
     return (logit > 0).float()
 
 
+def _quiet_layer(before: int, after: int) -> nn.Conv2d:
+    layer = nn.Conv2d(before, after, 1)
+    for parameter in layer.parameters():
+        parameter.data *= 0.1
+    return layer
+
+
 class Surface(nn.Module):
-    """A weighted mean of the measurements on one side of a learned depth, with a little relief."""
+    """A weighted mean of the measurements in a learned band of depth, with slope and relief."""
 
     def __init__(self, channels: int, side: float) -> None:
         super().__init__()
-        self.weights = nn.Conv2d(channels, NEIGHBOURS, 1)
-        self.steepness = nn.Conv2d(channels, 1, 1)
-        self.relief = nn.Conv2d(channels, PIXELS, 1)
+        self.weights = _quiet_layer(channels, NEIGHBOURS)
+        self.controls = _quiet_layer(channels, 3)
+        self.relief = _quiet_layer(channels, PIXELS)
         self.logit = nn.Conv2d(channels, PIXELS, 1)
-        for convolution in (self.weights, self.steepness, self.relief):
-            convolution.weight.data *= 0.1
-        nn.init.zeros_(self.get_parameter("relief.bias"))
-        nn.init.constant_(self.get_parameter("steepness.bias"), side * 0.3)
+        self.get_parameter("controls.bias").data[0] = 0.3 * side
 
-    def forward(
-        self, features: Tensor, cells: Cells, shape: Tensor, relief_unit: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        steepness = 16 * self.steepness(features).float()
-        weights = torch.sigmoid(self.weights(features).float() + steepness * shape)
+    def forward(self, features: Tensor, cells: Cells, slope: Tensor) -> tuple[Tensor, Tensor]:
+        side, narrowness, sloped = self.controls(features).float().chunk(3, 1)
+        band = (16 * side + 16 * narrowness * cells.neighbours) * cells.neighbours
+        weights = torch.sigmoid(self.weights(features).float() + band)
         total = weights.sum(1, keepdim=True) + 1e-3
-        level = (weights * cells.neighbours).sum(1, keepdim=True) / total
-        return level + relief_unit * self.relief(features).float(), self.logit(features).float()
+        level = (weights * cells.neighbours).sum(1, keepdim=True) / total * cells.spread
+        relief = self.relief(features).float() * (0.1 * (FLAT_RANGE * cells.spread).sqrt())
+        depth = level + relief + slope * (torch.sigmoid(sloped) * cells.spread)
+        return depth, self.logit(features).float()
 
 
 class SurfaceHead(nn.Module):
+    """Colour and depth reach each pixel's choice directly, past the cell's narrow features."""
+
     def __init__(self, channels: int) -> None:
         super().__init__()
         self.near = Surface(channels, side=-1)
         self.far = Surface(channels, side=1)
+        self.slope_of_pixels = _quiet_layer(PIXELS, PIXELS)
+        self.slope_of_neighbours = _quiet_layer(NEIGHBOURS, PIXELS)
+        self.polarity = nn.Conv2d(channels, channels, 1)
+        self.colour_vote = nn.Conv2d(channels, PIXELS, 1, bias=False)
+        self.depth_vote = nn.Conv2d(PIXELS, PIXELS, 1, bias=False)
         self.trust = nn.Conv2d(channels, PIXELS, 1)
 
-    def forward(self, features: Tensor, cells: Cells, shape: Tensor) -> Choice:
-        relief_unit = 0.1 * (cells.spread * FLAT_RANGE).sqrt()
-        near, near_logit = self.near(features, cells, shape, relief_unit)
-        far, far_logit = self.far(features, cells, shape, relief_unit)
-        trust_logit = self.trust(features).float()
-        return Choice(cells.centre, near, far, cells.pixels, near_logit, far_logit, trust_logit)
+    def forward(self, features: Tensor, cells: Cells, colour: Tensor) -> Choice:
+        slope = self.slope_of_pixels(cells.pixels) + self.slope_of_neighbours(cells.neighbours)
+        near, near_logit = self.near(features, cells, slope.float())
+        far, far_logit = self.far(features, cells, slope.float())
+        vote = self.colour_vote(self.polarity(features) * colour) + self.depth_vote(cells.pixels)
+        for_far = 2 * vote.float()
+        logits = near_logit - for_far, far_logit + for_far, self.trust(features).float()
+        return Choice(cells.centre, near, far, cells.pixels * cells.spread, *logits)

@@ -114,10 +114,10 @@ def draw_scene(rng: Rng, size: int) -> tuple[Image, Image]:
     canvas = _Canvas(rng, size)
     for _ in range(rng.integers(3)):
         canvas.add_wall(canvas.slope * rng.uniform(0.5, 3))
-    if chance(rng, 0.12):
-        canvas.add_wall(log_uniform(rng, 0.005, 0.08))
+    if chance(rng, 0.16):
+        canvas.add_wall(log_uniform(rng, 0.005, 0.12))
     widest_gap = log_uniform(rng, 0.08, 1.5)
-    count = round(log_uniform(rng, 4, 36))
+    count = round(log_uniform(rng, 5, 48))
     sides_px = sorted(
         (round(size * log_uniform(rng, 0.08, 1.4)) for _ in range(count)), reverse=True
     )

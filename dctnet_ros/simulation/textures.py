@@ -30,7 +30,7 @@ def _cut(rng: Rng, shape: tuple[int, ...]) -> Image:
 
 def draw_colour(rng: Rng) -> Image:
     """Mostly muted, as indoors."""
-    colour = rng.uniform(0.04, 0.9) * np.exp(rng.normal(0, log_uniform(rng, 0.04, 0.7), 3))
+    colour = rng.uniform(0.08, 0.9) * np.exp(rng.normal(0, log_uniform(rng, 0.04, 0.7), 3))
     return colour.clip(0, 1).astype(np.float32)
 
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from dctnet_ros.harness import metrics
-from dctnet_ros.harness.filling import fill_nearest
+from dctnet_ros.holes import fill_nearest
 
 images = st.tuples(st.integers(1, 24), st.integers(1, 24), st.floats(0, 0.98), st.integers(0, 999))
 quickly = settings(deadline=None, derandomize=True, max_examples=150)

@@ -8,11 +8,11 @@ from dctnet_ros.errors import InputError
 from dctnet_ros.harness.evaluation.scorecard import Answer, Scorecard
 from dctnet_ros.harness.evaluation.summary import Summary
 from dctnet_ros.harness.evaluation.truth import TruthRegistrar, withhold
-from dctnet_ros.harness.filling import Depth
 from dctnet_ros.harness.overlap import ahead
 from dctnet_ros.harness.progress import progress
 from dctnet_ros.harness.report import Report
 from dctnet_ros.harness.sources import Source
+from dctnet_ros.holes import Depth
 from dctnet_ros.upsampler import Prepared, Upsampler
 
 

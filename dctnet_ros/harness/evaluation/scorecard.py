@@ -7,8 +7,8 @@ from typing import Any
 from dctnet_ros.camera.registration import RegisteredPair
 from dctnet_ros.harness import metrics
 from dctnet_ros.harness.baselines import BASELINES
-from dctnet_ros.harness.filling import Depth
 from dctnet_ros.harness.metrics import MeanScores, Scores
+from dctnet_ros.holes import Depth
 
 OURS = "dctnet"
 FIXED_KEYS = ("rmse_mm", "mae_mm", "floating_pct", "coverage_pct", "edge_rmse_mm", "flicker_mm")

@@ -7,8 +7,8 @@ import numpy as np
 from dctnet_ros.camera.calibration import Calibration
 from dctnet_ros.camera.registration import Registrar
 from dctnet_ros.errors import InputError
-from dctnet_ros.harness.filling import Depth
 from dctnet_ros.harness.metrics import resample
+from dctnet_ros.holes import Depth
 from dctnet_ros.settings import Settings
 from dctnet_ros.stream.rig import Frame as Inputs
 

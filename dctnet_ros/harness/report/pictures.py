@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from dctnet_ros.harness.filling import Depth, fill_nearest
 from dctnet_ros.harness.metrics import is_known, outlines, resample
+from dctnet_ros.holes import Depth, fill_nearest
 
 Rgb = NDArray[np.uint8]
 

@@ -13,9 +13,9 @@ from dctnet_ros.camera.transforms import frame_name, to_pose
 from dctnet_ros.errors import InputError
 from dctnet_ros.harness.bags import Bag, Record
 from dctnet_ros.harness.discovery import CameraTopics, ImageTopic, find_topics
-from dctnet_ros.harness.filling import Depth
 from dctnet_ros.harness.sources.feed import Feed, RigReader, TimedPair, patient_pairer
 from dctnet_ros.harness.sources.frame import Frame, Source
+from dctnet_ros.holes import Depth
 from dctnet_ros.settings import Settings
 from dctnet_ros.stream.rig import Frame as Inputs
 from dctnet_ros.stream.rig import MessagePair, Rig

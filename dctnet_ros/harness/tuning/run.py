@@ -11,11 +11,11 @@ from dctnet_ros.camera.registration import Registrar
 from dctnet_ros.errors import InputError
 from dctnet_ros.harness.alignment import Alignment, measure_alignment
 from dctnet_ros.harness.evaluation.truth import TruthRegistrar
-from dctnet_ros.harness.filling import Depth
 from dctnet_ros.harness.metrics import MeanScores, Scores, depth_edges, is_known, score
 from dctnet_ros.harness.progress import progress
 from dctnet_ros.harness.sources import Source
 from dctnet_ros.harness.tuning.gain import GAINS, GainChoice, Sweep, choose_gain
+from dctnet_ros.holes import Depth
 from dctnet_ros.settings import Settings
 from dctnet_ros.stream.rig import Frame as Inputs
 

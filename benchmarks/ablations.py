@@ -1,0 +1,120 @@
+"""The paper's ablations, on the real-time network: every variant learns from the same batches.
+
+python benchmarks/ablations.py [--steps N] [--json FILE]
+"""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+
+import torch
+import typer
+from torch import Tensor, nn
+from tqdm import tqdm
+
+from dctnet_ros.model.gesa import EdgeAttention
+from dctnet_ros.model.realtime import CHANNELS, SOLVED_CHANNELS, RealtimeDctnet
+from dctnet_ros.model.reconstruction import DepthReconstruction
+from dctnet_ros.model.scfe import SemiCoupledBlock
+from dctnet_ros.training.batches import simulated, training_batches, validation_batches
+from dctnet_ros.training.learner import Learner, training_device
+from dctnet_ros.training.losses import error_against_nearest
+from dctnet_ros.training.recipe import Recipe
+
+
+class BlockWithoutSkip(SemiCoupledBlock):
+    def forward(self, features: Tensor, branch: str) -> Tensor:
+        return torch.relu(self.second(torch.relu(self.first(features, branch)), branch))
+
+
+class CnnSolve(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.layers = DepthReconstruction(2 * SOLVED_CHANNELS, SOLVED_CHANNELS, SOLVED_CHANNELS)
+
+    def forward(self, depth: Tensor, guide: Tensor, edges: Tensor, gain: Tensor) -> Tensor:
+        return self.layers(torch.cat([depth, gain * edges * guide], 1))
+
+
+class NoAttention(nn.Module):
+    def __init__(self, _replaced: EdgeAttention) -> None:
+        super().__init__()
+
+    def forward(self, features: Tensor) -> Tensor:
+        return torch.ones_like(features[:, :1])
+
+
+class Cbam(nn.Module):
+    """Channel attention times spatial attention (Woo et al., 2018)."""
+
+    def __init__(self, replaced: EdgeAttention) -> None:
+        super().__init__()
+        self.channel = nn.Sequential(replaced.squeeze, nn.ReLU(), replaced.expand)
+        self.spatial = nn.Conv2d(2, 1, 7, padding=3)
+
+    def forward(self, features: Tensor) -> Tensor:
+        pooled = features.mean((2, 3), keepdim=True), features.amax((2, 3), keepdim=True)
+        across = features.mean(1, keepdim=True), features.amax(1, keepdim=True)
+        by_channel = torch.sigmoid(self.channel(pooled[0]) + self.channel(pooled[1]))
+        return by_channel * torch.sigmoid(self.spatial(torch.cat(across, 1)))
+
+
+def with_block(network: RealtimeDctnet, kind: type[SemiCoupledBlock], shared: int) -> None:
+    network.scfe.blocks[0] = kind(CHANNELS, shared)
+
+
+def with_attention(network: RealtimeDctnet, kind: type[nn.Module]) -> None:
+    network.gesa, network.fine_gesa = kind(network.gesa), kind(network.fine_gesa)
+
+
+def with_fixed_lambda(network: RealtimeDctnet) -> None:
+    del network.solve.log_lambda
+    network.solve.register_buffer("log_lambda", torch.zeros(1, SOLVED_CHANNELS, 1, 1))
+
+
+VARIANTS: dict[str, Callable[[RealtimeDctnet], object]] = {
+    "full model": lambda network: None,
+    "full model, another seed": lambda network: network.load_state_dict(
+        RealtimeDctnet().state_dict()
+    ),
+    "filters all private": lambda network: with_block(network, SemiCoupledBlock, 0),
+    "filters all shared": lambda network: with_block(network, SemiCoupledBlock, CHANNELS),
+    "no residual skip": lambda network: with_block(network, BlockWithoutSkip, CHANNELS // 2),
+    "CNN for the DCT module": lambda network: setattr(network, "solve", CnnSolve()),
+    "λ fixed at 1": with_fixed_lambda,
+    "no GESA": lambda network: with_attention(network, NoAttention),
+    "CBAM for the attention": lambda network: with_attention(network, Cbam),
+}
+
+
+def main(
+    steps: int = 3000,
+    batch: int = 16,
+    crop: int = 128,
+    json_file: Path | None = typer.Option(None, "--json"),  # noqa: B008
+) -> None:
+    recipe, device = Recipe(steps=steps, batch=batch, crop_px=crop), training_device()
+    learners = {}
+    for name, change in VARIANTS.items():
+        torch.manual_seed(recipe.seed)
+        network = RealtimeDctnet()
+        change(network)
+        learners[name] = Learner(network, recipe, device)
+    batches = training_batches(simulated(recipe), recipe, 0, device)
+    for step, samples in enumerate(tqdm(batches, total=steps, mininterval=10)):
+        for learner in learners.values():
+            learner.step(samples, step)
+    held_out = validation_batches(simulated(recipe), 32, device)
+    errors = {
+        name: error_against_nearest(each.network, held_out) for name, each in learners.items()
+    }
+    for name, error in errors.items():
+        print(f"{name:26} MAE {error['mae']:.3f}  RMSE {error['rmse']:.3f}")
+    if json_file:
+        hardware = torch.cuda.get_device_name() if device.type == "cuda" else "CPU"
+        results = {"recipe": json.loads(recipe.as_json()), "hardware": hardware, "errors": errors}
+        json_file.write_text(json.dumps(results, indent=1, ensure_ascii=False) + "\n")
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,37 @@
+"""`dctnet inspect`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dctnet_ros.cli.options import LambdaGainOption, ModelOption, ParamsOption
+from dctnet_ros.model.catalog import require_torch
+
+
+def inspect(
+    rgb: Annotated[Path, typer.Option(metavar="FILE", help="The colour image.")],
+    depth: Annotated[Path, typer.Option(metavar="FILE", help="The depth image.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The picture to write.")],
+    truth: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="True depth. Without it, the map shows what changed."),
+    ] = None,
+    calibration: Annotated[Path | None, typer.Option(metavar="FILE")] = None,
+    model: ModelOption = None,
+    lambda_gain: LambdaGainOption = None,
+    params: ParamsOption = None,
+) -> None:
+    """Draw the edge attention, the shared and private features, and the error for one pair."""
+    require_torch("inspecting a model")
+    from dctnet_ros.camera.files import read_depth
+    from dctnet_ros.harness.evaluation.truth import TruthRegistrar
+    from dctnet_ros.harness.inspection import draw_insides
+    from dctnet_ros.harness.sources.folder import load_files
+    from dctnet_ros.settings import Settings
+
+    settings = Settings.load(params, model=model, lambda_gain=lambda_gain)
+    inputs = load_files(rgb, depth, calibration, settings)
+    truth_m = TruthRegistrar(settings)(inputs, read_depth(truth), None) if truth else None
+    draw_insides(settings, inputs, truth_m, out)
+    typer.echo(f"Picture: {out}")

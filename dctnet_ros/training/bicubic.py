@@ -1,0 +1,53 @@
+"""What the `clean` model learns from: procedural scenes reduced as the paper's protocol does."""
+
+import cv2
+import numpy as np
+from PIL import Image as Pillow
+
+from dctnet_ros.simulation.fields import Image, Rng, blurred, chance, log_uniform, offset, shifted
+from dctnet_ros.simulation.photometry import photograph
+from dctnet_ros.simulation.sensor import Sensor
+from dctnet_ros.training.samples import Sample, draw_window, make_sample
+
+
+def _as_benchmark_truth(rng: Rng, truth_m: Image) -> Image:
+    """Published depth maps are measured too: a little ragged, often disparity, often 8-bit."""
+    if chance(rng, 0.35):
+        ragged = Sensor(
+            1,
+            0,
+            0,
+            0,
+            ragged=rng.uniform(0.1, 0.6),
+            edge_dropout=0,
+            patch_dropout=0,
+            speckle_dropout=0,
+        )
+        truth_m = ragged.measure(truth_m, rng)
+        truth_m = cv2.medianBlur(truth_m, 3) if chance(rng, 0.6) else truth_m
+    if chance(rng, 0.7):
+        nearness = 1 / truth_m
+        nearness -= nearness.min()
+        truth_m = rng.uniform(1, 2) + nearness * (
+            log_uniform(rng, 0.2, 1.6) / max(nearness.max(), 1e-3)
+        )
+    if chance(rng, 0.2):
+        truth_m = blurred(truth_m, rng.uniform(0.3, 0.8))
+    if chance(rng, 0.7):
+        step_m = float(truth_m.min()) * rng.uniform(0.002, 0.008)
+        truth_m = np.round(truth_m / step_m) * step_m
+    return truth_m.astype(np.float32)
+
+
+def bicubic_sample(rng: Rng, rgb: Image, truth_m: Image, size: int) -> Sample:
+    window = draw_window(rng, truth_m.shape, size)
+    rgb, truth_m = rgb[window], _as_benchmark_truth(rng, truth_m[window])
+    scale = int(rng.choice((2, 4, 8, 16), p=(0.03, 0.33, 0.3, 0.34)))
+    low_m = np.array(
+        Pillow.fromarray(truth_m).resize((size // scale,) * 2, Pillow.Resampling.BICUBIC)
+    )
+    sensor_m = low_m.clip(0.5 * truth_m.min()).repeat(scale, 0).repeat(scale, 1)
+    if chance(rng, 0.6):
+        rgb = shifted(rgb, offset(rng, rng.exponential(0.6)), cv2.INTER_LINEAR)
+    gain = 1.0 if chance(rng, 0.92) else float(rng.choice((0, 0.5, 2, 4)))
+    return make_sample(photograph(rng, rgb), sensor_m, truth_m, scale, gain)

@@ -1,0 +1,88 @@
+"""A network with its optimisers. On a GPU, a whole step is one CUDA graph."""
+
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from dctnet_ros.model.network import Network
+from dctnet_ros.training.batches import Batch
+from dctnet_ros.training.losses import loss
+from dctnet_ros.training.muon import Muon
+from dctnet_ros.training.recipe import Curriculum, Recipe
+
+_STEPS_BEFORE_CAPTURE = 3
+_STEPS_WORTH_COMPILING = 20_000
+
+
+def training_device() -> torch.device:
+    """CUDA where there is one, set to a stream that a graph can be captured on."""
+    if not torch.cuda.is_available():
+        return torch.device("cpu")
+    torch.backends.cudnn.benchmark = True
+    torch.cuda.set_stream(torch.cuda.Stream())  # type: ignore[no-untyped-call]
+    return torch.device("cuda")
+
+
+def _is_hidden_kernel(name: str, parameter: Tensor) -> bool:
+    return parameter.ndim == 4 and min(parameter.flatten(1).shape) >= 16 and "head" not in name
+
+
+class Learner:
+    def __init__(self, network: Network, recipe: Recipe, device: torch.device) -> None:
+        self.network = network.to(device).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.network.train().requires_grad_(True)
+        self._recipe, self._on_gpu = recipe, device.type == "cuda"
+        self._device = device
+        self._in_bfloat16 = self._on_gpu or torch.cpu._is_avx512_bf16_supported()
+        self._learning_rate = torch.zeros((), device=device)
+        named = list(network.named_parameters())
+        self._muon = Muon([p for name, p in named if _is_hidden_kernel(name, p)])
+        others = [p for name, p in named if not _is_hidden_kernel(name, p)]
+        self._adam = torch.optim.Adam(
+            others, self._learning_rate, (0.9, 0.99), capturable=self._on_gpu, fused=self._on_gpu
+        )
+        rmse_share = 0.85 if recipe.curriculum is Curriculum.bicubic else 0.4
+        self._loss = partial(loss, network, rmse_share=rmse_share)
+        self._eager_steps = 0
+        self._graph: torch.cuda.CUDAGraph | None = None
+        if recipe.steps >= _STEPS_WORTH_COMPILING:
+            self._loss = torch.compile(self._loss, dynamic=False)  # type: ignore[assignment]
+
+    def step(self, batch: Batch, step: int) -> Tensor:
+        """Learn from one batch, and give its loss."""
+        self._learning_rate.fill_(self._recipe.learning_rate_at(step))
+        if not self._on_gpu or self._eager_steps < _STEPS_BEFORE_CAPTURE:
+            self._eager_steps += 1
+            return self._learn(Batch(*(part.contiguous() for part in batch)))
+        if self._graph is None:
+            self._inputs = Batch(*(part.contiguous().clone() for part in batch))
+            self._graph = torch.cuda.CUDAGraph()
+            stream = torch.cuda.current_stream()
+            with torch.cuda.graph(self._graph, stream=stream, capture_error_mode="thread_local"):
+                self._last_loss = self._learn(self._inputs)
+        for captured, part in zip(self._inputs, batch, strict=True):
+            captured.copy_(part)
+        self._graph.replay()
+        return self._last_loss
+
+    def _learn(self, batch: Batch) -> Tensor:
+        self.network.zero_grad()
+        with torch.autocast(self._device.type, torch.bfloat16, self._in_bfloat16, cache_enabled=False):
+            value = self._loss(batch)
+        value.backward()  # type: ignore[no-untyped-call]
+        nn.utils.clip_grad_norm_(self.network.parameters(), 1.0)
+        self._muon.step(self._learning_rate)
+        self._adam.step()
+        return value.detach()
+
+    def state(self) -> dict[str, Any]:
+        adam = self._adam.state_dict()["state"]
+        return {"network": self.network.state_dict(), "muon": self._muon.velocity, "adam": adam}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.network.load_state_dict(state["network"])
+        self._muon.velocity.copy_(state["muon"])
+        self._adam.load_state_dict(self._adam.state_dict() | {"state": state["adam"]})
+        self._adam.param_groups[0]["lr"] = self._learning_rate

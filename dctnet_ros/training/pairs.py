@@ -1,0 +1,73 @@
+"""Training samples cut from a user's folder of pairs with truth."""
+
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from dctnet_ros.camera.registration import RegisteredPair, Registrar
+from dctnet_ros.errors import InputError
+from dctnet_ros.harness.evaluation.truth import TruthRegistrar
+from dctnet_ros.harness.metrics import is_known, resample
+from dctnet_ros.harness.sources.folder import FolderSource
+from dctnet_ros.harness.sources.frame import Frame
+from dctnet_ros.settings import Settings
+from dctnet_ros.simulation.fields import Image, Rng
+from dctnet_ros.training.batches import SAMPLES_PER_SCENE, Source
+from dctnet_ros.training.samples import Sample, draw_window, make_sample
+
+HELD_OUT_EVERY = 10
+
+
+class _Example(NamedTuple):
+    pair: RegisteredPair
+    truth_m: Image
+
+
+class _Reader:
+    """Reads a scene whenever it is drawn, so a folder may be larger than memory."""
+
+    def __init__(self, settings: Settings, crop_px: int) -> None:
+        self._register = Registrar(
+            settings.output_scale, settings.rectify_output, settings.depth_offset_px
+        )
+        self._register_truth = TruthRegistrar(settings)
+        self._crop_px = crop_px
+
+    def read(self, frame: Frame) -> _Example:
+        assert frame.load_truth
+        inputs = frame.load()
+        pair = self._register(*inputs)
+        if min(pair.depth_m.shape) < self._crop_px:
+            raise InputError(f"it is smaller than the crop of {self._crop_px} px: lower --crop")
+        truth_m = self._register_truth(inputs, *frame.load_truth(inputs))
+        if not (is_known(truth_m).any() and is_known(pair.depth_m).any()):
+            raise InputError("its depth or its truth is empty")
+        return _Example(pair, resample(truth_m, pair.depth_m.shape))
+
+    def samples(self, frames: list[Frame], rng: Rng) -> list[Sample]:
+        pair, truth_m = self.read(frames[rng.integers(len(frames))])
+        windows = [draw_window(rng, truth_m.shape, self._crop_px) for _ in range(SAMPLES_PER_SCENE)]
+        gains = rng.choice((1, 0, 0.5, 2, 4), len(windows), p=(0.84, 0.04, 0.04, 0.04, 0.04))
+        return [
+            make_sample(pair.rgb[w], pair.depth_m[w], truth_m[w], pair.magnification, gain)
+            for w, gain in zip(windows, np.asarray(gains), strict=True)
+        ]
+
+
+def folder_sources(folder: Path, settings: Settings, crop_px: int) -> tuple[Source, Source]:
+    """Sources for training and for validation. Every tenth scene is held out, if there are two."""
+    source = FolderSource(folder, settings)
+    frames = list(source.frames(with_truth=True))
+    if not frames:
+        raise InputError(f"training needs truth, and no scene in {folder} has a truth.png")
+    reader = _Reader(settings, crop_px)
+    for frame in frames:  # A bad scene stops the run now, not hours into it.
+        try:
+            reader.read(frame)
+        except InputError as error:
+            source.skip(frame, error)
+    training = [frame for index, frame in enumerate(frames) if index % HELD_OUT_EVERY != 1]
+    held_out = frames[1::HELD_OUT_EVERY] or frames
+    return partial(reader.samples, training), partial(reader.samples, held_out)

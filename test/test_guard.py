@@ -1,0 +1,47 @@
+import numpy as np
+import pytest
+
+from dctnet_ros.camera.registration import RegisteredPair
+from dctnet_ros.guard import Label, guard
+from dctnet_ros.holes import fill_holes
+
+
+def guarded(refined_m):
+    refined_m = np.array(refined_m, np.float32)
+    sensor_m = np.ones_like(refined_m)
+    pair = RegisteredPair(rgb=None, depth_m=sensor_m, magnification=4, in_view=None, camera=None)
+    return guard(refined_m, pair, fill_holes(sensor_m), dense=False)
+
+
+def rows_of(line_m):
+    return np.tile(line_m, (20, 1))
+
+
+@pytest.mark.parametrize("turns", range(4))
+@pytest.mark.parametrize("ramp_px", range(1, 8))
+def test_a_ramp_between_two_surfaces_is_removed(ramp_px, turns):
+    ramp_m = np.linspace(1, 3, ramp_px + 2)[1:-1]
+    refined_m = np.rot90(rows_of(np.r_[np.full(20, 1), ramp_m, np.full(20, 3)]), turns)
+    depth_m, labels = guarded(refined_m)
+    on_ramp = (refined_m > 1) & (refined_m < 3)
+    assert (labels == np.where(on_ramp, Label.EDGE_REMOVED, Label.MEASURED)).all()
+    assert (np.isnan(depth_m) == on_ramp).all()
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_plane_is_kept_at_any_angle(seed):
+    rng = np.random.default_rng(seed)
+    rows, columns = np.indices((80, 80))
+    nearness = rng.uniform(-0.05, 0.05) * rows + rng.uniform(-0.05, 0.05) * columns
+    assert not np.isnan(guarded(1 / (nearness - nearness.min() + 0.1))[0]).any()
+
+
+@pytest.mark.parametrize("line_m", [[3, 1, 3], [3, 1, 1.5], [1, 3, 1]])
+def test_a_thin_obstacle_or_opening_is_kept(line_m):
+    assert not np.isnan(guarded(rows_of(np.repeat(line_m, [20, 1, 20])))[0]).any()
+
+
+def test_a_pixel_that_the_network_withdrew_is_labelled():
+    depth_m, labels = guarded([[2, 0, 2]])
+    assert labels.tolist() == [[Label.MEASURED, Label.EDGE_REMOVED, Label.MEASURED]]
+    np.testing.assert_array_equal(depth_m, [[2, np.nan, 2]])
