@@ -43,8 +43,9 @@ def first_verified(
 
 
 def require_agreement(actual_m: NDArray[np.float32], expected_m: NDArray[np.float32]) -> None:
-    if not np.isfinite(actual_m).all():
-        raise BackendError("the result is not finite")
+    for whose, depth_m in (("the", actual_m), ("the CPU's", expected_m)):
+        if not np.isfinite(depth_m).all():
+            raise BackendError(f"{whose} result is not finite")
     scale_m = np.maximum(np.maximum(np.abs(actual_m), np.abs(expected_m)), 1e-6)
     error = np.abs(actual_m - expected_m) / scale_m
     median, outliers = np.median(error), np.mean(error > OUTLIER_ERROR)
