@@ -1,14 +1,22 @@
 """Gathers the commands, and turns the failures that a user can act on into one line."""
 
-import importlib
 import logging
-import pkgutil
 import signal
 import sys
 
 import typer
 
-from dctnet_ros import cli
+from dctnet_ros.cli.bench import bench
+from dctnet_ros.cli.build_engine import build_engine
+from dctnet_ros.cli.demo import demo
+from dctnet_ros.cli.doctor import doctor
+from dctnet_ros.cli.download import download
+from dctnet_ros.cli.evaluate import evaluate
+from dctnet_ros.cli.inspect import inspect
+from dctnet_ros.cli.replay import replay
+from dctnet_ros.cli.train import train
+from dctnet_ros.cli.tune import tune
+from dctnet_ros.cli.upsample import upsample
 from dctnet_ros.errors import DctnetError
 
 # 1 is left to a run that worked and missed a limit. Usage errors exit with 2 as well.
@@ -21,11 +29,20 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for module in pkgutil.iter_modules(cli.__path__):
-    if module.name not in {"__main__", "main", "options"}:
-        app.command()(
-            getattr(importlib.import_module(f"{cli.__name__}.{module.name}"), module.name)
-        )
+for command in (
+    demo,
+    doctor,
+    upsample,
+    evaluate,
+    replay,
+    tune,
+    build_engine,
+    bench,
+    download,
+    train,
+    inspect,
+):
+    app.command()(command)
 
 
 @app.callback()
