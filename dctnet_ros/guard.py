@@ -1,5 +1,6 @@
 """Decides which pixels of a network's answer are safe to plan on, and says why."""
 
+import math
 from enum import IntEnum
 
 import numpy as np
@@ -11,7 +12,7 @@ from dctnet_ros.jit import compiled
 
 REACH = 1.0
 """Sensor pixels past a measurement's own footprint that may be filled."""
-STEP = 1.02
+STEP = np.float32(1.02)
 """Depths in this ratio or more are on different surfaces, unless a slope joins them."""
 
 
@@ -42,7 +43,7 @@ def guard(
     images = refined_m, pair.depth_m, filled.measured, fillable, depth_m, labels
     _label(*(image.ravel() for image in images))
     if not dense:
-        _remove_floating(refined_m, max(2, round(pair.magnification)), depth_m, labels)
+        _remove_floating(refined_m, max(2, math.ceil(pair.magnification)), depth_m, labels)
     return depth_m, labels
 
 
@@ -67,65 +68,61 @@ def _label(
 
 @compiled
 def _remove_floating(
-    refined_m: Depth,
-    stride: int,
-    depth_m: Depth,
-    labels: NDArray[np.uint8],
+    refined_m: Depth, stride: int, depth_m: Depth, labels: NDArray[np.uint8]
 ) -> None:
-    """Remove pixels with a nearer surface on one side and a farther one on the other."""
+    """Remove what has nearer and farther depth a stride away, and is no part of a surface."""
     height, width = refined_m.shape
-    suspects = np.zeros(width, np.bool_)
+    nearest_m, farthest_m = np.empty((2, width + 2 * stride), np.float32)
+    suspect = np.empty(width, np.bool_)
     for y in range(height):
-        row = refined_m[y]
-        suspects[:] = False
-        _mark_between(
-            refined_m[max(y - stride, 0)], row, refined_m[min(y + stride, height - 1)], suspects
-        )
-        _mark_between(row[: -2 * stride], row[stride:-stride], row[2 * stride :], suspects[stride:])
+        row_m = refined_m[y]
+        above_m, below_m = refined_m[max(y - stride, 0)], refined_m[min(y + stride, height - 1)]
+        _extremes(above_m, row_m, below_m, nearest_m[stride:], farthest_m[stride:])
+        for padded_m in (nearest_m, farthest_m):
+            padded_m[:stride], padded_m[-stride:] = padded_m[stride], padded_m[-stride - 1]
+        _mark_between(depth_m[y], nearest_m, farthest_m, stride, suspect)
         for x in range(width):
-            if not suspects[x] or np.isnan(depth_m[y, x]):
-                continue
-            if _floats(row, x, stride) or _floats(refined_m[:, x], y, stride):
+            if suspect[x] and not (
+                _is_supported(row_m, x, stride) and _is_supported(refined_m[:, x], y, stride)
+            ):
                 depth_m[y, x], labels[y, x] = np.nan, _EDGE_REMOVED
 
 
 @compiled
-def _is_between(before_m: float, own_m: float, after_m: float) -> bool:
-    nearer_m, farther_m = min(before_m, after_m), max(before_m, after_m)
-    return (
-        (nearer_m > 0)
-        & (nearer_m * np.float32(STEP) < own_m)
-        & (own_m * np.float32(STEP) < farther_m)
-    )
+def _extremes(a_m: Depth, b_m: Depth, c_m: Depth, nearest_m: Depth, farthest_m: Depth) -> None:
+    for x in range(a_m.size):
+        a, b, c = abs(a_m[x]), abs(b_m[x]), abs(c_m[x])
+        nearest_m[x], farthest_m[x] = min(a, b, c), max(a, b, c)
 
 
 @compiled
 def _mark_between(
-    before_m: Depth,
-    own_m: Depth,
-    after_m: Depth,
-    marks: NDArray[np.bool_],
+    own_m: Depth, nearest_m: Depth, farthest_m: Depth, stride: int, marks: NDArray[np.bool_]
 ) -> None:
+    near_centre, near_right = nearest_m[stride:], nearest_m[2 * stride :]
+    far_centre, far_right = farthest_m[stride:], farthest_m[2 * stride :]
     for x in range(own_m.size):
-        marks[x] |= _is_between(before_m[x], own_m[x], after_m[x])
+        nearest = min(nearest_m[x], near_centre[x], near_right[x])
+        farthest = max(farthest_m[x], far_centre[x], far_right[x])
+        marks[x] = (nearest * STEP < own_m[x]) & (own_m[x] * STEP < farthest)
 
 
 @compiled
-def _floats(line_m: Depth, at: int, stride: int) -> bool:
-    before_m, after_m = line_m[max(at - stride, 0)], line_m[min(at + stride, line_m.size - 1)]
-    return _is_between(before_m, line_m[at], after_m) and not (
-        _is_on_slope(line_m, at, stride) or _is_on_slope(line_m, at, -stride)
-    )
+def _is_supported(line_m: Depth, at: int, stride: int) -> bool:
+    return _continues(line_m, at, stride) or _continues(line_m, at, -stride)
 
 
 @compiled
-def _is_on_slope(line_m: Depth, at: int, stride: int) -> bool:
-    """Whether inverse depth changes evenly for three strides, as a floor's does at any angle."""
+def _continues(line_m: Depth, at: int, stride: int) -> bool:
+    """Whether depth stays level for a stride, or slopes evenly for three as a floor does."""
+    own_m = abs(line_m[at])
+    if 0 <= at + stride < line_m.size and own_m / STEP < abs(line_m[at + stride]) < own_m * STEP:
+        return True
     if not 0 <= at + 3 * stride < line_m.size:
         return False
-    mean_change = (1 / line_m[at + 3 * stride] - 1 / line_m[at]) / 3
+    mean_change = (1 / abs(line_m[at + 3 * stride]) - 1 / own_m) / 3
     for start in range(at, at + 3 * stride, stride):
-        change = 1 / line_m[start + stride] - 1 / line_m[start]
-        if not 0.4 < change / mean_change < 1.7:
+        change = 1 / abs(line_m[start + stride]) - 1 / abs(line_m[start])
+        if not 0.5 < change / mean_change < 1.6:
             return False
     return True

@@ -42,6 +42,6 @@ def test_a_thin_obstacle_or_opening_is_kept(line_m):
 
 
 def test_a_pixel_that_the_network_withdrew_is_labelled():
-    depth_m, labels = guarded([[2, 0, 2]])
+    depth_m, labels = guarded([[2, -2, 2]])
     assert labels.tolist() == [[Label.MEASURED, Label.EDGE_REMOVED, Label.MEASURED]]
     np.testing.assert_array_equal(depth_m, [[2, np.nan, 2]])

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 MAX_LAMBDA_GAIN = 4.0
 
 OUTPUT_NAME = "refined_m"
-"""H×W float32 metres: finite, and 0 where the graph's guard removed a pixel."""
+"""H×W float32 metres: finite, and negated where the graph's guard removed a pixel."""
 
 
 class GraphInputs(NamedTuple):

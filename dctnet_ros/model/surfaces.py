@@ -40,12 +40,12 @@ class Choice(NamedTuple):
         return self.own + off_own * (surface - self.own)
 
     def depth_m(self, guard: Tensor) -> Tensor:
-        """B×H×W. With `guard` (B×1×1×1) at 1, pixels keep to one surface, or are 0."""
+        """B×H×W. With `guard` (B×1×1×1) at 1, pixels keep to one surface, or are negated."""
         likeliest = self.likeliest()
         slack = SAME_SURFACE + 100 * (1 - guard)
         relative = likeliest + torch.minimum(torch.maximum(self.blend() - likeliest, -slack), slack)
-        kept = _step(self.trust_logit + (1e4 * (1 - guard) - MIN_TRUST_LOGIT))
-        return functional.pixel_shuffle((self.centre + relative).exp() * kept, CELL).squeeze(1)
+        sign = 1 - 2 * guard * _step(MIN_TRUST_LOGIT - self.trust_logit)
+        return functional.pixel_shuffle((self.centre + relative).exp() * sign, CELL).squeeze(1)
 
 
 def _step(logit: Tensor) -> Tensor:
