@@ -21,11 +21,13 @@ class Cells(NamedTuple):
     centre: Tensor
     """1 channel: the measurement at the cell's middle."""
     spread: Tensor
-    """1 channel: the unit of the two below. The largest difference, plus `FLAT_RANGE`."""
+    """1 channel: the unit of the three below. The largest difference, plus `FLAT_RANGE`."""
     pixels: Tensor
     """16 channels: each pixel's measurement, less `centre`."""
     neighbours: Tensor
     """25 channels: the 5×5 surrounding measurements, one sensor pixel apart, less `centre`."""
+    footprint: Tensor
+    """25 channels: a 5×5 window one sensor pixel across, which shows where in it the cell lies."""
 
 
 class _SpaceToDepth(torch.autograd.Function):
@@ -70,7 +72,22 @@ def split_into_cells(depth_m: Tensor, magnification: Tensor) -> Cells:
         neighbours.abs().amax(1, keepdim=True), pixels.abs().amax(1, keepdim=True)
     )
     spread = spread + FLAT_RANGE
-    return Cells(centre, spread, pixels / spread, neighbours / spread)
+    footprint = _windows(log_depth, (magnification / WINDOW).clamp(min=1)) - centre
+    return Cells(centre, spread, pixels / spread, neighbours / spread, footprint / spread)
+
+
+class LinearInDepth(nn.Module):
+    """Linear maps of all that a cell sees."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.pixels = nn.Conv2d(PIXELS, channels, 1)
+        self.neighbours = nn.Conv2d(NEIGHBOURS, channels, 1, bias=False)
+        self.footprint = nn.Conv2d(NEIGHBOURS, channels, 1, bias=False)
+
+    def forward(self, cells: Cells) -> Tensor:
+        around: Tensor = self.neighbours(cells.neighbours) + self.footprint(cells.footprint)
+        return around + self.pixels(cells.pixels)
 
 
 class DepthStem(nn.Module):
@@ -78,8 +95,7 @@ class DepthStem(nn.Module):
 
     def __init__(self, channels: int) -> None:
         super().__init__()
-        self.neighbours = nn.Conv2d(NEIGHBOURS, channels, 1)
-        self.pixels = nn.Conv2d(PIXELS, channels, 1, bias=False)
+        self.depth = LinearInDepth(channels)
         self.holes = nn.Conv2d(1, channels, CELL, stride=CELL, bias=False)
         self.conditions = nn.Conv2d(4, channels, 1, bias=False)
 
@@ -89,8 +105,7 @@ class DepthStem(nn.Module):
         """The scalars are B×1×1×1."""
         scalars = (magnification.clamp(1, 16).log() - 1.3, gain - 1, gain.clamp(max=1) - 1)
         conditions = [cells.spread.log() + 3, *(s.expand_as(cells.spread) for s in scalars)]
-        features = self.neighbours(cells.neighbours) + self.pixels(cells.pixels)
-        features = features + self.holes(1 - measured.unsqueeze(1))
+        features = self.depth(cells) + self.holes(1 - measured.unsqueeze(1))
         return torch.relu(features + self.conditions(torch.cat(conditions, 1)))
 
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from dctnet_ros.model.cells import CELL, FLAT_RANGE, NEIGHBOURS, PIXELS, Cells
+from dctnet_ros.model.cells import CELL, FLAT_RANGE, NEIGHBOURS, PIXELS, Cells, LinearInDepth
 
 SAME_SURFACE = 0.005
 """The guard lets a pixel's blend stray this far, in log depth, from its likeliest surface."""
@@ -52,8 +52,7 @@ def _step(logit: Tensor) -> Tensor:
     return (logit > 0).float()
 
 
-def _quiet_layer(before: int, after: int) -> nn.Conv2d:
-    layer = nn.Conv2d(before, after, 1)
+def _quiet(layer: nn.Module) -> nn.Module:
     for parameter in layer.parameters():
         parameter.data *= 0.1
     return layer
@@ -64,9 +63,9 @@ class Surface(nn.Module):
 
     def __init__(self, channels: int, side: float) -> None:
         super().__init__()
-        self.weights = _quiet_layer(channels, NEIGHBOURS)
-        self.controls = _quiet_layer(channels, 3)
-        self.relief = _quiet_layer(channels, PIXELS)
+        self.weights = _quiet(nn.Conv2d(channels, NEIGHBOURS, 1))
+        self.controls = _quiet(nn.Conv2d(channels, 3, 1))
+        self.relief = _quiet(nn.Conv2d(channels, PIXELS, 1))
         self.logit = nn.Conv2d(channels, PIXELS, 1)
         self.get_parameter("controls.bias").data[0] = 0.3 * side
 
@@ -88,17 +87,16 @@ class SurfaceHead(nn.Module):
         super().__init__()
         self.near = Surface(channels, side=-1)
         self.far = Surface(channels, side=1)
-        self.slope_of_pixels = _quiet_layer(PIXELS, PIXELS)
-        self.slope_of_neighbours = _quiet_layer(NEIGHBOURS, PIXELS)
+        self.slope = _quiet(LinearInDepth(PIXELS))
         self.polarity = nn.Conv2d(channels, channels, 1)
         self.colour_vote = nn.Conv2d(channels, PIXELS, 1, bias=False)
         self.depth_vote = nn.Conv2d(PIXELS, PIXELS, 1, bias=False)
         self.trust = nn.Conv2d(channels, PIXELS, 1)
 
     def forward(self, features: Tensor, cells: Cells, colour: Tensor) -> Choice:
-        slope = self.slope_of_pixels(cells.pixels) + self.slope_of_neighbours(cells.neighbours)
-        near, near_logit = self.near(features, cells, slope.float())
-        far, far_logit = self.far(features, cells, slope.float())
+        slope = self.slope(cells).float()
+        near, near_logit = self.near(features, cells, slope)
+        far, far_logit = self.far(features, cells, slope)
         vote = self.colour_vote(self.polarity(features) * colour) + self.depth_vote(cells.pixels)
         for_far = 2 * vote.float()
         logits = near_logit - for_far, far_logit + for_far, self.trust(features).float()

@@ -116,14 +116,14 @@ def draw_scene(rng: Rng, size: int) -> tuple[Image, Image]:
         canvas.add_wall(canvas.slope * rng.uniform(0.5, 3))
     if chance(rng, 0.16):
         canvas.add_wall(log_uniform(rng, 0.005, 0.12))
-    widest_gap = log_uniform(rng, 0.08, 1.5)
-    count = round(log_uniform(rng, 5, 48))
+    widest_gap = log_uniform(rng, 0.12, 1.5)
+    count = round(log_uniform(rng, 7, 64))
     sides_px = sorted(
         (round(size * log_uniform(rng, 0.08, 1.4)) for _ in range(count)), reverse=True
     )
     for side_px in sides_px:
         is_decal = chance(rng, 0.25)
-        gap = widest_gap * log_uniform(rng, 0.03, 1) * (2.5 if chance(rng, 0.05) else 1)
+        gap = widest_gap * log_uniform(rng, 0.05, 1) * (2.5 if chance(rng, 0.05) else 1)
         canvas.add_object(max(side_px, 4), 0 if is_decal else gap)
     rgb = _scaled(canvas.rgb, 1 + 0.12 * smooth_noise(rng, (size, size), size / 2))
     return cv2.convertScaleAbs(rgb.clip(0), alpha=255), 3 / canvas.nearness

@@ -102,7 +102,7 @@ def assembly(rng: Rng, canvas: Image) -> None:
 
 
 _SHAPES = (blob, polygon, box, bar, ring, cables, spokes, slats, foliage, assembly)
-_SHARES = np.array([0.22, 0.1, 0.22, 0.13, 0.05, 0.06, 0.04, 0.04, 0.04, 0.1])
+_SHARES = np.array([0.18, 0.08, 0.18, 0.16, 0.06, 0.08, 0.06, 0.05, 0.04, 0.11])
 
 
 def draw_outline(rng: Rng, side_px: int) -> Image:

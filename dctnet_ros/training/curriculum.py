@@ -26,12 +26,12 @@ MARGIN_PX = 16
 
 def _draw_gain(rng: Rng) -> float:
     gains = (0, rng.random(), 1, rng.uniform(1, MAX_LAMBDA_GAIN), MAX_LAMBDA_GAIN)
-    return float(rng.choice(gains, p=(0.04, 0.06, 0.57, 0.29, 0.04)))
+    return float(rng.choice(gains, p=(0.03, 0.05, 0.66, 0.22, 0.04)))
 
 
 def _draw_magnification(rng: Rng) -> float:
     if chance(rng, 0.4):
-        return float(rng.choice((1, 2, 3, 4, 8, 16), p=(0.1, 0.12, 0.06, 0.56, 0.12, 0.04)))
+        return float(rng.choice((1, 2, 3, 4, 8, 16), p=(0.07, 0.1, 0.05, 0.58, 0.1, 0.1)))
     return log_uniform(rng, 1, 16) if chance(rng, 0.4) else log_uniform(rng, 1.8, 6)
 
 
@@ -44,17 +44,17 @@ def _draw_sensor(rng: Rng, magnification: float, doubt: float) -> Sensor:
     has_holes = chance(rng, 0.65)
     return Sensor(
         magnification,
-        footprint=float(rng.choice((0, rng.uniform(0.3, 1), 1), p=(0.35, 0.2, 0.45))),
-        return_falloff=rng.uniform(0, 2.5) if chance(rng, 0.6) else 0.0,
+        footprint=float(rng.choice((0, rng.uniform(0.3, 1), 1), p=(0.35, 0.12, 0.53))),
+        return_falloff=rng.uniform(0, 2) if chance(rng, 0.5) else 0.0,
         noise=sometimes(0.94, log_uniform(rng, 0.001, 0.015)),
         correlated_noise=sometimes(
-            0.12 + 0.2 * doubt, log_uniform(rng, 0.002, 0.008 + 0.008 * doubt)
+            0.06 + 0.34 * doubt, log_uniform(rng, 0.002, 0.008 + 0.012 * doubt)
         ),
         noise_grain=rng.uniform(1.5, 5),
         disparity_step=sometimes(0.12, log_uniform(rng, 0.001, 0.015)),
-        grown=sometimes(0.06 + 0.5 * doubt, rng.uniform(0.2, 0.6 + 0.8 * doubt)),
-        ragged=sometimes(0.12 + 0.25 * doubt, rng.uniform(0.1, 0.45 + 0.4 * doubt)),
-        blur=sometimes(0.18 + 0.15 * doubt, rng.uniform(0.3, 1.0 + 0.3 * doubt)),
+        grown=sometimes(0.55 * doubt, rng.uniform(0.2, 0.6 + 0.8 * doubt)),
+        ragged=sometimes(0.02 + 0.33 * doubt, rng.uniform(0.1, 0.45 + 0.4 * doubt)),
+        blur=sometimes(0.08 + 0.25 * doubt, rng.uniform(0.3, 1.0 + 0.3 * doubt)),
         edge_dropout=has_holes * sometimes(0.7, rng.random()),
         patch_dropout=has_holes * sometimes(0.6, log_uniform(rng, 0.005, 0.15)),
         speckle_dropout=has_holes * sometimes(0.6, log_uniform(rng, 0.002, 0.1)),
@@ -89,7 +89,7 @@ def _enlarged(image: Image, size: int) -> Image:
 
 
 def _measure(rng: Rng, sensor: Sensor, truth_m: Image, doubt: float) -> Image:
-    if chance(rng, 0.25 + 0.25 * doubt):  # The calibration is a little out.
+    if chance(rng, 0.45 * doubt):  # The calibration is a little out.
         length_px = sensor.magnification * rng.uniform(0, 0.55 + 0.95 * doubt)
         truth_m = shifted(truth_m, offset(rng, length_px), cv2.INTER_NEAREST)
     return sensor.measure(truth_m, rng)
@@ -97,9 +97,9 @@ def _measure(rng: Rng, sensor: Sensor, truth_m: Image, doubt: float) -> Image:
 
 def _guide(rng: Rng, rgb: Image, magnification: float, gain: float) -> Image:
     unreliable = max(0.0, 1 - gain)
-    if chance(rng, (0.05 if gain <= 1 else 0.015) + 0.5 * unreliable):
+    if chance(rng, (0.03 if gain <= 1 else 0.015) + 0.5 * unreliable):
         rgb = shifted(rgb, offset(rng, magnification * rng.uniform(1.7, 4)), cv2.INTER_LINEAR)
-    elif chance(rng, 0.3 + 0.7 * unreliable):
+    elif chance(rng, 0.25 + 0.75 * unreliable):
         length_px = rng.uniform(0, 0.8 + magnification * unreliable)
         rgb = shifted(rgb, offset(rng, length_px), cv2.INTER_LINEAR)
     return photograph(rng, rgb)
@@ -114,7 +114,7 @@ def sensor_sample(rng: Rng, rgb: Image, truth_m: Image, size: int) -> Sample:
     rgb, truth_m = rgb[window], truth_m[window].copy()
     sensor = _draw_sensor(rng, magnification, doubt)
     low_m = _measure(rng, sensor, truth_m, doubt)
-    obstacle = _add_thin_obstacle(rng, low_m, truth_m) if chance(rng, 0.12) else None
+    obstacle = _add_thin_obstacle(rng, low_m, truth_m) if chance(rng, 0.08 + 0.12 * doubt) else None
     sensor_m = _enlarged(low_m, len(truth_m))
     magnification = len(truth_m) / len(low_m)
     if chance(rng, 0.15):

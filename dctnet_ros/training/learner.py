@@ -43,7 +43,7 @@ class Learner:
         self._adam = torch.optim.Adam(
             others, self._learning_rate, (0.9, 0.99), capturable=self._on_gpu, fused=self._on_gpu
         )
-        rmse_share = 0.85 if recipe.curriculum is Curriculum.bicubic else 0.4
+        rmse_share = 0.85 if recipe.curriculum is Curriculum.bicubic else 0.5
         self._loss = partial(loss, network, rmse_share=rmse_share)
         self._eager_steps = 0
         self._graph: torch.cuda.CUDAGraph | None = None
@@ -69,7 +69,9 @@ class Learner:
 
     def _learn(self, batch: Batch) -> Tensor:
         self.network.zero_grad()
-        with torch.autocast(self._device.type, torch.bfloat16, self._in_bfloat16, cache_enabled=False):
+        with torch.autocast(
+            self._device.type, torch.bfloat16, self._in_bfloat16, cache_enabled=False
+        ):
             value = self._loss(batch)
         value.backward()  # type: ignore[no-untyped-call]
         nn.utils.clip_grad_norm_(self.network.parameters(), 1.0)
