@@ -15,6 +15,8 @@ class Sensor:
     magnification: float = 4.0
     footprint: float = 1.0
     """The share of its pixel's width that a sample averages: 0 is a point sample."""
+    mixed_share: float = 1.0
+    """The share of samples that average. The rest read one surface, as after a driver's filter."""
     return_falloff: float = 2.0
     """In a mixed pixel, a surface weighs its depth to the minus this power."""
     noise: float = 0.005
@@ -37,7 +39,7 @@ class Sensor:
         known = np.isfinite(truth_m) & (truth_m > 0)
         size = tuple(max(1, round(side / self.magnification)) for side in truth_m.shape[::-1])
         depth_m = self._displace_edges(np.where(known, truth_m, np.float32(np.inf)), rng)
-        depth_m, spread = self._sample(depth_m, size)
+        depth_m, spread = self._sample(depth_m, size, rng)
         lost = np.isnan(depth_m) | self._dropouts(spread, rng)
         if self.blur:
             weight = blurred((~lost).astype(np.float32), self.blur)
@@ -60,7 +62,7 @@ class Sensor:
             depth_m = cv2.remap(depth_m, moves, None, cv2.INTER_NEAREST, None, cv2.BORDER_REPLICATE)
         return depth_m
 
-    def _sample(self, depth_m: Image, size: tuple[int, ...]) -> tuple[Image, Image]:
+    def _sample(self, depth_m: Image, size: tuple[int, ...], rng: Rng) -> tuple[Image, Image]:
         """Each sensor pixel's depth, and the relative range of the depths that it sees."""
         known = depth_m < 1e30
         depth_m = np.where(known, depth_m, np.float32(1))
@@ -75,6 +77,11 @@ class Sensor:
 
         total = np.where(mean(known.astype(np.float32)) > 0.5, mean(weight), np.float32(np.nan))
         sampled = mean(weight * depth_m) / total
+        if self.mixed_share < 1:
+            dominant = cv2.medianBlur(depth_m, 3) if rng.random() < 0.5 else depth_m
+            dominant = cv2.resize(dominant, size, interpolation=cv2.INTER_NEAREST_EXACT)
+            single = (rng.random(sampled.shape) > self.mixed_share) & (total > 0)
+            sampled = np.where(single, dominant, sampled)
         window = np.ones((round(self.magnification) + 1,) * 2, np.uint8)
         spread = cv2.morphologyEx(np.log(depth_m), cv2.MORPH_GRADIENT, window)
         return sampled, cv2.resize(spread, size, interpolation=cv2.INTER_NEAREST_EXACT)

@@ -11,8 +11,8 @@ from dctnet_ros.training.samples import Sample, draw_window, make_sample
 
 
 def _as_benchmark_truth(rng: Rng, truth_m: Image) -> Image:
-    """Published depth maps are measured too: a little ragged, often disparity, often 8-bit."""
-    if chance(rng, 0.35):
+    """Published depth maps are resampled, so soft. Many are ragged, disparity or 8-bit."""
+    if chance(rng, 0.25):
         ragged = Sensor(
             1,
             0,
@@ -31,8 +31,7 @@ def _as_benchmark_truth(rng: Rng, truth_m: Image) -> Image:
         truth_m = rng.uniform(1, 2) + nearness * (
             log_uniform(rng, 0.2, 1.6) / max(nearness.max(), 1e-3)
         )
-    if chance(rng, 0.2):
-        truth_m = blurred(truth_m, rng.uniform(0.3, 0.8))
+    truth_m = blurred(truth_m, rng.uniform(0, 1))
     if chance(rng, 0.7):
         step_m = float(truth_m.min()) * rng.uniform(0.002, 0.008)
         truth_m = np.round(truth_m / step_m) * step_m
@@ -40,9 +39,13 @@ def _as_benchmark_truth(rng: Rng, truth_m: Image) -> Image:
 
 
 def bicubic_sample(rng: Rng, rgb: Image, truth_m: Image, size: int) -> Sample:
-    window = draw_window(rng, truth_m.shape, size)
-    rgb, truth_m = rgb[window], _as_benchmark_truth(rng, truth_m[window])
-    scale = int(rng.choice((2, 4, 8, 16), p=(0.03, 0.33, 0.3, 0.34)))
+    window = draw_window(rng, truth_m.shape, int(rng.integers(size, len(truth_m) + 1)))
+    rgb, truth_m = (
+        cv2.resize(image[window], (size, size), interpolation=cv2.INTER_AREA)
+        for image in (rgb, truth_m)
+    )
+    truth_m = _as_benchmark_truth(rng, truth_m)
+    scale = int(rng.choice((2, 4, 8, 16), p=(0.02, 0.42, 0.28, 0.28)))
     low_m = np.array(
         Pillow.fromarray(truth_m).resize((size // scale,) * 2, Pillow.Resampling.BICUBIC)
     )

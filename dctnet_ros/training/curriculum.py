@@ -44,7 +44,8 @@ def _draw_sensor(rng: Rng, magnification: float, doubt: float) -> Sensor:
     has_holes = chance(rng, 0.65)
     return Sensor(
         magnification,
-        footprint=float(rng.choice((0, rng.uniform(0.3, 1), 1), p=(0.35, 0.12, 0.53))),
+        footprint=float(rng.choice((0, rng.uniform(0.3, 1), 1), p=(0.25, 0.1, 0.65))),
+        mixed_share=rng.uniform(0.05, 0.8) if chance(rng, 0.6) else 1.0,
         return_falloff=rng.uniform(0, 2) if chance(rng, 0.5) else 0.0,
         noise=sometimes(0.94, log_uniform(rng, 0.001, 0.015)),
         correlated_noise=sometimes(
