@@ -2,6 +2,7 @@
 
 import math
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,7 +41,14 @@ def guard(
         fillable = filled.within(REACH * max(pair.magnification, 1))
         if pair.in_view is not None:
             fillable &= pair.in_view
-    images = refined_m, pair.depth_m, filled.measured, fillable, depth_m, labels
+    images: list[NDArray[Any]] = [
+        refined_m,
+        pair.depth_m,
+        filled.measured,
+        fillable,
+        depth_m,
+        labels,
+    ]
     _label(*(image.ravel() for image in images))
     if not dense:
         _remove_floating(refined_m, max(2, math.ceil(pair.magnification)), depth_m, labels)

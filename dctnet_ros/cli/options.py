@@ -16,7 +16,7 @@ ModelOption = Annotated[
     typer.Option(
         "--model",
         metavar="NAME|FILE",
-        help="default, paper-x4, paper-x8, paper-x16, paper-real, or a file of weights.",
+        help="default, clean, paper-x4, paper-x8, paper-x16, paper-real, or a file of weights.",
     ),
 ]
 BackendOption = Annotated[

@@ -86,8 +86,9 @@ class LinearInDepth(nn.Module):
         self.footprint = nn.Conv2d(NEIGHBOURS, channels, 1, bias=False)
 
     def forward(self, cells: Cells) -> Tensor:
-        around: Tensor = self.neighbours(cells.neighbours) + self.footprint(cells.footprint)
-        return around + self.pixels(cells.pixels)
+        around = self.neighbours(cells.neighbours) + self.footprint(cells.footprint)
+        mapped: Tensor = around + self.pixels(cells.pixels)
+        return mapped
 
 
 class DepthStem(nn.Module):

@@ -46,7 +46,7 @@ def _read_authors(path: Path) -> tuple[str, dict[str, Tensor]]:
 
 
 def _read_ours(path: Path) -> tuple[str, dict[str, Tensor]]:
-    with safetensors.safe_open(path, framework="pt") as file:  # type: ignore[no-untyped-call]
+    with safetensors.safe_open(path, framework="pt") as file:
         metadata = file.metadata() or {}
     version = metadata["dctnet_format"]
     if version != FORMAT_VERSION:

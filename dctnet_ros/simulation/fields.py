@@ -33,7 +33,7 @@ def ramp(rng: Rng, shape: tuple[int, ...]) -> Image:
         angle = rng.integers(4) * np.pi / 2 + rng.normal(0, 0.06)
     rows = (np.arange(shape[0]) - shape[0] / 2) * np.sin(angle)
     columns = (np.arange(shape[1]) - shape[1] / 2) * np.cos(angle)
-    return rows.astype(np.float32)[:, None] + columns.astype(np.float32)
+    return np.asarray(rows.astype(np.float32)[:, None] + columns.astype(np.float32))
 
 
 def blurred(image: Image, sigma_px: float) -> Image:

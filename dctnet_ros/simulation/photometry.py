@@ -10,7 +10,9 @@ def photograph(rng: Rng, rgb: Image) -> Image:
     """A uint8 image as some camera would record it, now and then too dark or blown out."""
     exposures = log_uniform(rng, 0.7, 1.45), log_uniform(rng, 0.01, 0.4), log_uniform(rng, 2, 12)
     exposure = rng.choice(exposures, p=(0.92, 0.05, 0.03))
-    image = blurred(rgb.astype(np.float32), log_uniform(rng, 0.2, 1.2)) * np.float32(exposure)
+    image: Image = blurred(rgb.astype(np.float32), log_uniform(rng, 0.2, 1.2)) * np.float32(
+        exposure
+    )
     if chance(rng, 0.15):  # Sharpening leaves halos.
         image += (image - blurred(image, 1.2)) * rng.uniform(0.3, 1.2)
     noise = rng.standard_normal(image.shape, dtype=np.float32) * log_uniform(rng, 0.3, 5)

@@ -72,7 +72,7 @@ class _Canvas:
         return relief
 
     def _shade(self, texture: Image, relief: Image) -> Image:
-        facing = cv2.Sobel(relief, -1, 1, 0, scale=self.light[0] / 8)
+        facing: Image = cv2.Sobel(relief, -1, 1, 0, scale=self.light[0] / 8)
         facing += cv2.Sobel(relief, -1, 0, 1, scale=self.light[1] / 8)
         return _scaled(texture, 1 + 0.6 * np.tanh(facing))
 

@@ -104,4 +104,4 @@ class Sensor:
         if self.disparity_step:
             step = self.disparity_step / float(np.nanmedian(depth_m))
             depth_m = 1 / (np.maximum(np.round(1 / depth_m / step), 1) * step)
-        return depth_m
+        return np.asarray(depth_m)

@@ -49,4 +49,4 @@ def draw_texture(rng: Rng, shape: tuple[int, ...], colour: Image) -> Image:
             pattern *= np.sin(ramp(rng, shape) / log_uniform(rng, 0.8, 14))
         pattern = (pattern * log_uniform(rng, 1, 30)).clip(-1, 1) * log_uniform(rng, 0.05, 0.9)
     swing = colour if chance(rng, 0.7) else draw_colour(rng) - colour
-    return cv2.merge([colour[channel] + swing[channel] * pattern for channel in range(3)])
+    return np.asarray(cv2.merge([colour[c] + swing[c] * pattern for c in range(3)]))

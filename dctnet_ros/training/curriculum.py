@@ -64,7 +64,7 @@ def _draw_sensor(rng: Rng, magnification: float, doubt: float) -> Sensor:
 
 def _cast_shadows(rng: Rng, sensor_m: Image, magnification: float) -> None:
     """Background that a depth camera beside the colour camera can't see."""
-    view = np.rot90(sensor_m, rng.integers(4))
+    view = np.rot90(sensor_m, int(rng.integers(4)))
     disparity_px = np.nan_to_num(1 / view) * (3 * magnification * log_uniform(rng, 1, 12))
     seen_at = np.arange(view.shape[1], dtype=np.float32) + disparity_px
     view[seen_at < np.maximum.accumulate(seen_at, 1) - 0.7 * magnification] = np.nan

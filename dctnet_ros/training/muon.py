@@ -41,6 +41,6 @@ class Muon:
         update = self.scale * _orthogonalised(gradient.lerp(self.velocity, MOMENTUM))
         weights = torch.cat([kernel.flatten() for kernel in self.kernels])
         weights -= learning_rate * (update.flatten()[self.places] + WEIGHT_DECAY * weights)
-        parts = weights.split([kernel.numel() for kernel in self.kernels])
+        parts = torch.split(weights, [kernel.numel() for kernel in self.kernels])
         for kernel, part in zip(self.kernels, parts, strict=True):
             kernel.copy_(part.view(kernel.shape))

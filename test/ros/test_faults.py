@@ -106,7 +106,7 @@ def test_a_subscriber_that_freezes_and_then_vanishes(node, tmp_path):
 
 def test_a_subscriber_with_incompatible_qos_is_named(node):
     topic = f"{node.namespace}/depth_hr/labels"
-    subscription = node.peer.create_subscription(Image, topic, print, LATCHED)
+    subscription = node.peer.create_subscription(Image, topic, lambda _: None, LATCHED)
     node.status_with(f"incompatible QoS or type: a subscriber of {topic}")
     node.peer.destroy_subscription(subscription)
 
