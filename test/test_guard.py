@@ -6,9 +6,9 @@ from dctnet_ros.guard import Label, guard
 from dctnet_ros.holes import fill_holes
 
 
-def guarded(refined_m):
+def guarded(refined_m, sensor_m=None):
     refined_m = np.array(refined_m, np.float32)
-    sensor_m = np.ones_like(refined_m)
+    sensor_m = np.array(np.ones_like(refined_m) if sensor_m is None else sensor_m, np.float32)
     pair = RegisteredPair(rgb=None, depth_m=sensor_m, magnification=4, in_view=None, camera=None)
     return guard(refined_m, pair, fill_holes(sensor_m), dense=False)
 
@@ -45,3 +45,28 @@ def test_a_pixel_that_the_network_withdrew_is_labelled():
     depth_m, labels = guarded([[2, -2, 2]])
     assert labels.tolist() == [[Label.MEASURED, Label.EDGE_REMOVED, Label.MEASURED]]
     np.testing.assert_array_equal(depth_m, [[2, np.nan, 2]])
+
+
+def wall_with_pole(columns):
+    depth_m = np.full((40, 40), 3.0)
+    depth_m[:, columns] = 2.5
+    return depth_m
+
+
+@pytest.mark.parametrize("turns", range(2))
+def test_a_measured_pole_that_the_network_erased_is_put_back(turns):
+    sensor_m = np.rot90(wall_with_pole(np.s_[16:20]), turns)
+    depth_m, labels = guarded(np.full((40, 40), 3), sensor_m)
+    np.testing.assert_array_equal(depth_m, sensor_m)
+    assert (labels == Label.MEASURED).all()
+
+
+def test_a_pole_that_the_network_narrowed_and_moved_is_left_so():
+    refined_m = wall_with_pole(np.s_[21:23])
+    np.testing.assert_array_equal(guarded(refined_m, wall_with_pole(np.s_[16:20]))[0], refined_m)
+
+
+def test_a_lone_outlier_is_not_put_back():
+    sensor_m = np.full((40, 40), 3.0)
+    sensor_m[16:20, 16:20] = 2.5
+    assert (guarded(np.full((40, 40), 3), sensor_m)[0] == 3).all()

@@ -1,0 +1,86 @@
+"""Removes points that float between two surfaces."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dctnet_ros.guard.labels import EDGE_REMOVED
+from dctnet_ros.holes import Depth
+from dctnet_ros.jit import compiled
+
+STEP = np.float32(1.02)
+"""Depths in this ratio or more are on different surfaces, unless a slope joins them."""
+SHORT_STRIDE = 6
+"""Under a coarse sensor, few real surfaces are three of its pixels across."""
+
+
+@compiled
+def remove_floating(
+    refined_m: Depth, stride: int, depth_m: Depth, labels: NDArray[np.uint8]
+) -> None:
+    """Remove what has nearer and farther depth a stride away, and is no part of a surface."""
+    height, width = refined_m.shape
+    nearest_m, farthest_m = np.empty((2, width + 2 * stride), np.float32)
+    suspect = np.empty(width, np.bool_)
+    for y in range(height):
+        row_m = refined_m[y]
+        above_m, below_m = refined_m[max(y - stride, 0)], refined_m[min(y + stride, height - 1)]
+        _extremes(above_m, row_m, below_m, nearest_m[stride:], farthest_m[stride:])
+        for padded_m in (nearest_m, farthest_m):
+            padded_m[:stride], padded_m[-stride:] = padded_m[stride], padded_m[-stride - 1]
+        _mark_between(depth_m[y], nearest_m, farthest_m, stride, suspect)
+        for x in range(width):
+            if suspect[x] and not (
+                _is_supported(row_m, x, stride) and _is_supported(refined_m[:, x], y, stride)
+            ):
+                depth_m[y, x], labels[y, x] = np.nan, EDGE_REMOVED
+
+
+@compiled
+def _extremes(a_m: Depth, b_m: Depth, c_m: Depth, nearest_m: Depth, farthest_m: Depth) -> None:
+    for x in range(a_m.size):
+        a, b, c = abs(a_m[x]), abs(b_m[x]), abs(c_m[x])
+        nearest_m[x], farthest_m[x] = min(a, b, c), max(a, b, c)
+
+
+@compiled
+def _mark_between(
+    own_m: Depth, nearest_m: Depth, farthest_m: Depth, stride: int, marks: NDArray[np.bool_]
+) -> None:
+    near_centre, near_right = nearest_m[stride:], nearest_m[2 * stride :]
+    far_centre, far_right = farthest_m[stride:], farthest_m[2 * stride :]
+    for x in range(own_m.size):
+        nearest = min(nearest_m[x], near_centre[x], near_right[x])
+        farthest = max(farthest_m[x], far_centre[x], far_right[x])
+        marks[x] = (nearest * STEP < own_m[x]) & (own_m[x] * STEP < farthest)
+
+
+@compiled
+def _is_supported(line_m: Depth, at: int, stride: int) -> bool:
+    for side in (1, -1):
+        if (
+            _is_level(line_m, at, side * stride)
+            or _slopes_evenly(line_m, at, side * stride)
+            or _slopes_evenly(line_m, at, side * min(stride, SHORT_STRIDE))
+        ):
+            return True
+    return False
+
+
+@compiled
+def _is_level(line_m: Depth, at: int, stride: int) -> bool:
+    if not 0 <= at + stride < line_m.size:
+        return False
+    return bool(1 / STEP < abs(line_m[at + stride] / line_m[at]) < STEP)
+
+
+@compiled
+def _slopes_evenly(line_m: Depth, at: int, stride: int) -> bool:
+    """Whether inverse depth changes alike over three strides, as a floor's does at any angle."""
+    if not 0 <= at + 3 * stride < line_m.size:
+        return False
+    mean_change = (1 / abs(line_m[at + 3 * stride]) - 1 / abs(line_m[at])) / 3
+    for start in range(at, at + 3 * stride, stride):
+        change = 1 / abs(line_m[start + stride]) - 1 / abs(line_m[start])
+        if not 0.5 < change / mean_change < 1.6:
+            return False
+    return True
