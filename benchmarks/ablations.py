@@ -88,12 +88,13 @@ VARIANTS: dict[str, Callable[[RealtimeDctnet], object]] = {
 
 
 def main(
-    steps: int = 3000,
-    batch: int = 16,
-    crop: int = 128,
+    steps: int = 1200,
+    batch: int = 8,
+    crop: int = 96,
     json_file: Path | None = typer.Option(None, "--json"),  # noqa: B008
 ) -> None:
-    recipe, device = Recipe(steps=steps, batch=batch, crop_px=crop), training_device()
+    recipe = Recipe(steps=steps, batch=batch, crop_px=crop, learning_rate=4e-3)
+    device = training_device()
     learners = {}
     for name, change in VARIANTS.items():
         torch.manual_seed(recipe.seed)

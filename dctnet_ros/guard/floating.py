@@ -22,16 +22,13 @@ def remove_floating(
     nearest_m, farthest_m = np.empty((2, width + 2 * stride), np.float32)
     suspect = np.empty(width, np.bool_)
     for y in range(height):
-        row_m = refined_m[y]
         above_m, below_m = refined_m[max(y - stride, 0)], refined_m[min(y + stride, height - 1)]
-        _extremes(above_m, row_m, below_m, nearest_m[stride:], farthest_m[stride:])
+        _extremes(above_m, refined_m[y], below_m, nearest_m[stride:], farthest_m[stride:])
         for padded_m in (nearest_m, farthest_m):
             padded_m[:stride], padded_m[-stride:] = padded_m[stride], padded_m[-stride - 1]
         _mark_between(depth_m[y], nearest_m, farthest_m, stride, suspect)
         for x in range(width):
-            if suspect[x] and not (
-                _is_supported(row_m, x, stride) and _is_supported(refined_m[:, x], y, stride)
-            ):
+            if suspect[x] and not _is_on_a_surface(refined_m, y, x, stride):
                 depth_m[y, x], labels[y, x] = np.nan, EDGE_REMOVED
 
 
@@ -55,15 +52,29 @@ def _mark_between(
 
 
 @compiled
-def _is_supported(line_m: Depth, at: int, stride: int) -> bool:
-    for side in (1, -1):
-        if (
-            _is_level(line_m, at, side * stride)
-            or _slopes_evenly(line_m, at, side * stride)
-            or _slopes_evenly(line_m, at, side * min(stride, SHORT_STRIDE))
-        ):
-            return True
+def _is_on_a_surface(refined_m: Depth, y: int, x: int, stride: int) -> bool:
+    """Whether a plane fills one of the four corners around the pixel."""
+    own = 1 / abs(refined_m[y, x])
+    for right in (stride, -stride):
+        across = _continuation(refined_m[y], x, right)
+        for below in (stride, -stride):
+            down = _continuation(refined_m[:, x], y, below) if across else 0
+            if down:
+                by_x = 1 / abs(refined_m[y, x + across]) - own
+                by_y = 1 / abs(refined_m[y + down, x]) - own
+                twist = 1 / abs(refined_m[y + down, x + across]) - own - by_x - by_y
+                if abs(twist) < 2 * (STEP - 1) * own + (abs(by_x) + abs(by_y)) / 2:
+                    return True
     return False
+
+
+@compiled
+def _continuation(line_m: Depth, at: int, stride: int) -> int:
+    """The stride at which the pixel's surface goes on in that direction, or 0."""
+    if _is_level(line_m, at, stride) or _slopes_evenly(line_m, at, stride):
+        return stride
+    short = max(-SHORT_STRIDE, min(stride, SHORT_STRIDE))
+    return short if _slopes_evenly(line_m, at, short) else 0
 
 
 @compiled

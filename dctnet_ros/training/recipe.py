@@ -27,10 +27,10 @@ class Recipe:
     """A folder of pairs with truth, in place of the curriculum."""
     init: str | None = None
     """The model to start from, whose architecture is then the one trained."""
-    steps: int = 100_000
-    batch: int = 64
-    crop_px: int = 192
-    learning_rate: float = 4e-3
+    steps: int = 36_000
+    batch: int = 8
+    crop_px: int = 128
+    learning_rate: float = 1.5e-3
     seed: int = 0
 
     def __post_init__(self) -> None:
