@@ -25,7 +25,7 @@ from dctnet_ros.simulation.sensor import Sensor
 Scene = tuple[Image, Image]
 Figures = dict[str, float]
 
-GAINS = (0, 0.5, 1, 2, 3, 4)
+GAINS = (0, 0.5, 1, 1.5, 2, 3, 4)
 POINT_SAMPLES = Sensor(footprint=0, noise=0.004, edge_dropout=0, patch_dropout=0, speckle_dropout=0)
 DEFECTS = {
     "grown": replace(POINT_SAMPLES, grown=1),

@@ -15,7 +15,7 @@ from dctnet_ros import Upsampler
 from dctnet_ros.camera.preview import colorize, depth_range
 from dctnet_ros.simulation.scenes import draw_scene
 
-SHOWN_GAINS = (0, 1, 3)
+SHOWN_GAINS = (0, 1, 2)
 
 
 def main(results: Path, out: Path) -> None:
