@@ -5,4 +5,4 @@
     rgb_topic: camera/camera/color/image_raw
     depth_topic: camera/camera/depth/image_rect_raw
     # Stereo edges are fat and ragged, so trust colour edges more.
-    lambda_gain: 2.0
+    lambda_gain: 1.5

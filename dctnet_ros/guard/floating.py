@@ -54,44 +54,43 @@ def _mark_between(
 @compiled
 def _is_on_a_surface(refined_m: Depth, y: int, x: int, stride: int) -> bool:
     """Whether a plane fills one of the four corners around the pixel."""
-    own = 1 / abs(refined_m[y, x])
-    for right in (stride, -stride):
-        across = _continuation(refined_m[y], x, right)
-        for below in (stride, -stride):
-            down = _continuation(refined_m[:, x], y, below) if across else 0
+    own = _nearness(refined_m, y, x)
+    for right in (1, -1):
+        across = right * _continuation(refined_m, y, x, 0, right, stride)
+        for below in (1, -1):
+            down = below * _continuation(refined_m, y, x, below, 0, stride) if across else 0
             if down:
-                by_x = 1 / abs(refined_m[y, x + across]) - own
-                by_y = 1 / abs(refined_m[y + down, x]) - own
-                twist = 1 / abs(refined_m[y + down, x + across]) - own - by_x - by_y
+                by_x = _nearness(refined_m, y, x + across) - own
+                by_y = _nearness(refined_m, y + down, x) - own
+                twist = _nearness(refined_m, y + down, x + across) - own - by_x - by_y
                 if abs(twist) < 2 * (STEP - 1) * own + (abs(by_x) + abs(by_y)) / 2:
                     return True
     return False
 
 
 @compiled
-def _continuation(line_m: Depth, at: int, stride: int) -> int:
-    """The stride at which the pixel's surface goes on in that direction, or 0."""
-    if _is_level(line_m, at, stride) or _slopes_evenly(line_m, at, stride):
+def _continuation(refined_m: Depth, y: int, x: int, down: int, right: int, stride: int) -> int:
+    """The stride at which the pixel's surface goes on in that direction, or 0.
+
+    It goes on if it stays level for one stride, or if inverse depth changes alike over three, as
+    a floor's does at any angle.
+    """
+    own = _nearness(refined_m, y, x)
+    if own / STEP < _nearness(refined_m, y + stride * down, x + stride * right) < own * STEP:
         return stride
-    short = max(-SHORT_STRIDE, min(stride, SHORT_STRIDE))
-    return short if _slopes_evenly(line_m, at, short) else 0
+    for step in (stride, min(stride, SHORT_STRIDE)):
+        first = _nearness(refined_m, y + step * down, x + step * right)
+        second = _nearness(refined_m, y + 2 * step * down, x + 2 * step * right)
+        third = _nearness(refined_m, y + 3 * step * down, x + 3 * step * right)
+        mean = (third - own) / 3
+        a, b, c = (first - own) / mean, (second - first) / mean, (third - second) / mean
+        if 0.5 < a < 1.6 and 0.5 < b < 1.6 and 0.5 < c < 1.6:
+            return step
+    return 0
 
 
 @compiled
-def _is_level(line_m: Depth, at: int, stride: int) -> bool:
-    if not 0 <= at + stride < line_m.size:
-        return False
-    return bool(1 / STEP < abs(line_m[at + stride] / line_m[at]) < STEP)
-
-
-@compiled
-def _slopes_evenly(line_m: Depth, at: int, stride: int) -> bool:
-    """Whether inverse depth changes alike over three strides, as a floor's does at any angle."""
-    if not 0 <= at + 3 * stride < line_m.size:
-        return False
-    mean_change = (1 / abs(line_m[at + 3 * stride]) - 1 / abs(line_m[at])) / 3
-    for start in range(at, at + 3 * stride, stride):
-        change = 1 / abs(line_m[start + stride]) - 1 / abs(line_m[start])
-        if not 0.5 < change / mean_change < 1.6:
-            return False
-    return True
+def _nearness(refined_m: Depth, y: int, x: int) -> float:
+    """Inverse depth, in which planes are linear. NaN outside the image."""
+    inside = 0 <= y < refined_m.shape[0] and 0 <= x < refined_m.shape[1]
+    return float(1 / abs(refined_m[y, x])) if inside else np.nan

@@ -32,8 +32,8 @@ class OnnxBackend(FixedSizeBackend):
 def onnx_runner(onnx: bytes, size: Size) -> Runner:
     options = options_for(size)
     options.intra_op_num_threads = _thread_count()
-    # A thread that spins while it waits takes its core from registration and from DDS.
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    # Threads spin between operators, but between frames they leave the cores to DDS.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
     # Both would keep more memory than the arena does alone, and neither makes the graph faster.
     options.enable_mem_pattern = options.enable_mem_reuse = False
     session = onnxruntime.InferenceSession(onnx, options, CPU)

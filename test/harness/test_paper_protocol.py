@@ -42,8 +42,8 @@ def test_the_published_model_reproduces(data, tmp_path, name, scale, unit):
 
 
 @pytest.mark.parametrize(("name", "scale"), [("Lu", 4), ("NYUDepthv2_Test", 16)])
-def test_the_default_model_beats_bicubic(data, name, scale):
-    figures = evaluate_paper_protocol(data / "paper" / name, scale)
+def test_the_clean_model_beats_bicubic(data, name, scale):
+    figures = evaluate_paper_protocol(data / "paper" / name, scale, "clean")
     reference = expected(data, name, scale)["bicubic_mean"]
     assert figures["bicubic_rmse"] == pytest.approx(reference, abs=1e-3)
     assert figures["rmse"] < reference
