@@ -10,7 +10,7 @@ from dctnet_ros.jit import compiled
 Depth: TypeAlias = NDArray[np.float32]
 
 FAR_SQUARED_PX = 65_535
-_NO_ROW = 30_000  # Farther than any image is tall.
+_NO_ROW = 16_384  # Farther than any image is tall.
 _NEAREST_M, _FARTHEST_M = np.float32(1e-6), np.float32(1e9)
 
 
@@ -29,12 +29,14 @@ class Filled(NamedTuple):
 def fill_holes(depth_m: Depth) -> Filled:
     """Ties go to the left, then to the top."""
     depth_m = np.ascontiguousarray(depth_m)
-    steps = _nearest_rows(depth_m)
-    measured, squared_px = (steps == 0).view(np.uint8), np.zeros(depth_m.shape, np.uint16)
-    if (np.abs(steps[0]) == _NO_ROW).all():
+    known = (depth_m > _NEAREST_M) & (depth_m < _FARTHEST_M)
+    steps = _nearest_rows(known)
+    measured, squared_px = known.view(np.uint8), np.zeros(depth_m.shape, np.uint16)
+    if (steps[0] < -_NO_ROW).all():
         return Filled(np.ones_like(depth_m), measured, squared_px + FAR_SQUARED_PX, is_empty=True)
     filled_m = depth_m.copy()
-    _fill_rows(depth_m, steps, filled_m, squared_px)
+    gap_ends = np.flatnonzero(np.diff(known, prepend=True, append=True))
+    _fill_rows(depth_m, steps, gap_ends, filled_m, squared_px)
     return Filled(filled_m, measured, squared_px, is_empty=False)
 
 
@@ -45,48 +47,49 @@ def fill_nearest(depth_m: Depth) -> Depth:
 
 
 @compiled
-def _nearest_rows(depth: Depth) -> NDArray[np.int16]:
+def _nearest_rows(known: NDArray[np.bool_]) -> NDArray[np.int16]:
     """For each pixel, how many rows away the nearest known pixel of its column is."""
-    height, width = depth.shape
+    height, width = known.shape
     steps = np.empty((height, width), np.int16)
-    run = np.full(width, _NO_ROW, np.int16)
+    above = np.full(width, -_NO_ROW, np.int16)
     for y in range(height):
+        line, flags = steps[y], known[y]
         for x in range(width):
-            known = (depth[y, x] > _NEAREST_M) & (depth[y, x] < _FARTHEST_M)
-            run[x] = 0 if known else min(run[x] + 1, _NO_ROW)
-            steps[y, x] = -run[x]
-    run[:] = _NO_ROW
-    for y in range(height - 1, -1, -1):
+            through_above = np.int16(above[x] - 1)
+            line[x] = np.int16(0) if flags[x] else through_above
+        above = line
+    for y in range(height - 2, -1, -1):
+        line, below = steps[y], steps[y + 1]
         for x in range(width):
-            above = steps[y, x]
-            run[x] = 0 if above == 0 else min(run[x] + 1, _NO_ROW)
-            steps[y, x] = run[x] if run[x] < -above else above
+            own, through_below = line[x], np.int16(below[x] + 1)
+            line[x] = through_below if abs(through_below) < abs(own) else own
     return steps
 
 
 @compiled
 def _fill_rows(
-    depth: Depth, steps: NDArray[np.int16], filled: Depth, squared_px: NDArray[np.uint16]
+    depth: Depth,
+    steps: NDArray[np.int16],
+    gap_ends: NDArray[np.intp],
+    filled: Depth,
+    squared_px: NDArray[np.uint16],
 ) -> None:
-    height, width = depth.shape
+    """`gap_ends` holds each gap's start and stop, in an image that is one column wider."""
+    width = depth.shape[1]
     columns = np.empty(width, np.int64)
     takeovers = np.empty(width, np.float64)
-    for y in range(height):
-        row, stop = steps[y], 0
-        while stop < width:
-            start = stop
-            while stop < width and row[stop] != 0:
-                stop += 1
-            if stop > start:  # No column beyond a gap's known ends can be nearer than they are.
-                count = _envelope(row, max(start - 1, 0), min(stop + 1, width), columns, takeovers)
-                k = 0
-                for x in range(start, stop):
-                    while k + 1 < count and takeovers[k + 1] < x:
-                        k += 1
-                    down, across = row[columns[k]], columns[k] - x
-                    filled[y, x] = depth[y + down, x + across]
-                    squared_px[y, x] = min(down * down + across * across, FAR_SQUARED_PX)
-            stop += 1
+    for gap in range(0, len(gap_ends), 2):
+        y, start = divmod(gap_ends[gap], width + 1)
+        row, stop = steps[y], gap_ends[gap + 1] - y * (width + 1)
+        # No column beyond a gap's known ends can be nearer than they are.
+        count = _envelope(row, max(start - 1, 0), min(stop + 1, width), columns, takeovers)
+        k = 0
+        for x in range(start, stop):
+            while k + 1 < count and takeovers[k + 1] < x:
+                k += 1
+            down, across = row[columns[k]], columns[k] - x
+            filled[y, x] = depth[y + down, x + across]
+            squared_px[y, x] = min(down * down + across * across, FAR_SQUARED_PX)
 
 
 @compiled
@@ -100,7 +103,7 @@ def _envelope(
     """The columns that are nearest somewhere, and from where: the lower envelope of parabolas."""
     count = 0
     for x in range(start, stop):
-        if abs(row[x]) == _NO_ROW:
+        if row[x] < -_NO_ROW:
             continue
         takeover = -np.inf
         while count:

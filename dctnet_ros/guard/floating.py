@@ -13,23 +13,37 @@ SHORT_STRIDE = 6
 """Under a coarse sensor, few real surfaces are three of its pixels across."""
 
 
-@compiled
 def remove_floating(
     refined_m: Depth, stride: int, depth_m: Depth, labels: NDArray[np.uint8]
 ) -> None:
     """Remove what has nearer and farther depth a stride away, and is no part of a surface."""
+    suspects = np.flatnonzero(_mark_suspects(refined_m, stride, depth_m))
+    floating = suspects[_mark_floating(refined_m, suspects, stride)]
+    depth_m.ravel()[floating], labels.ravel()[floating] = np.nan, EDGE_REMOVED
+
+
+@compiled
+def _mark_suspects(refined_m: Depth, stride: int, depth_m: Depth) -> NDArray[np.bool_]:
     height, width = refined_m.shape
-    nearest_m, farthest_m = np.empty((2, width + 2 * stride), np.float32)
-    suspect = np.empty(width, np.bool_)
+    nearest_m = np.empty(width + 2 * stride, np.float32)
+    farthest_m = np.empty_like(nearest_m)
+    suspect = np.empty((height, width), np.bool_)
     for y in range(height):
         above_m, below_m = refined_m[max(y - stride, 0)], refined_m[min(y + stride, height - 1)]
         _extremes(above_m, refined_m[y], below_m, nearest_m[stride:], farthest_m[stride:])
         for padded_m in (nearest_m, farthest_m):
             padded_m[:stride], padded_m[-stride:] = padded_m[stride], padded_m[-stride - 1]
-        _mark_between(depth_m[y], nearest_m, farthest_m, stride, suspect)
-        for x in range(width):
-            if suspect[x] and not _is_on_a_surface(refined_m, y, x, stride):
-                depth_m[y, x], labels[y, x] = np.nan, EDGE_REMOVED
+        _mark_between(depth_m[y], nearest_m, farthest_m, stride, suspect[y])
+    return suspect
+
+
+@compiled
+def _mark_floating(refined_m: Depth, pixels: NDArray[np.intp], stride: int) -> NDArray[np.bool_]:
+    floating = np.empty(pixels.size, np.bool_)
+    for i in range(pixels.size):
+        y, x = divmod(pixels[i], refined_m.shape[1])
+        floating[i] = not _is_on_a_surface(refined_m, y, x, stride)
+    return floating
 
 
 @compiled

@@ -41,10 +41,12 @@ def _label(
     labels: NDArray[np.uint8],
 ) -> None:
     for index in range(refined_m.size):
-        why = MEASURED if measured[index] else FILLED if fillable[index] else NO_DATA
-        why = EDGE_REMOVED if (why != NO_DATA) & (refined_m[index] <= 0) else why
-        why = TOO_CLOSE if sensor_m[index] == -np.inf else why
-        why = NO_RETURN if sensor_m[index] == np.inf else why
+        # With every read made first, the choices below are vectorised.
+        answer_m, raw_m = refined_m[index], sensor_m[index]
+        why = FILLED if fillable[index] else NO_DATA
+        why = MEASURED if measured[index] else why
+        why = EDGE_REMOVED if (why != NO_DATA) & (answer_m <= np.float32(0)) else why
+        why = TOO_CLOSE if raw_m == np.float32(-np.inf) else why
+        why = NO_RETURN if raw_m == np.float32(np.inf) else why
         labels[index] = why
-        known = (why == MEASURED) | (why == FILLED)
-        depth_m[index] = refined_m[index] if known else np.float32(np.nan)
+        depth_m[index] = answer_m if (why == MEASURED) | (why == FILLED) else np.float32(np.nan)

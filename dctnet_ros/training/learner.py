@@ -38,7 +38,8 @@ class Learner:
         self._in_bfloat16 = self._on_gpu or torch.cpu._is_avx512_bf16_supported()
         self._learning_rate = torch.zeros((), device=device)
         named = list(network.named_parameters())
-        self._muon = Muon([p for name, p in named if _is_hidden_kernel(name, p)])
+        hidden = [p for name, p in named if _is_hidden_kernel(name, p)]
+        self._muon = Muon(hidden, torch.bfloat16 if self._in_bfloat16 else torch.float32)
         others = [p for name, p in named if not _is_hidden_kernel(name, p)]
         self._adam = torch.optim.Adam(
             others, self._learning_rate, (0.9, 0.99), capturable=self._on_gpu, fused=self._on_gpu
@@ -47,7 +48,7 @@ class Learner:
         self._loss = partial(loss, network, rmse_share=rmse_share)
         self._eager_steps = 0
         self._graph: torch.cuda.CUDAGraph | None = None
-        if recipe.steps >= _STEPS_WORTH_COMPILING:
+        if recipe.steps >= _STEPS_WORTH_COMPILING and not self._on_gpu:
             self._loss = torch.compile(self._loss, dynamic=False)  # type: ignore[assignment]
 
     def step(self, batch: Batch, step: int) -> Tensor:

@@ -11,8 +11,8 @@ MOMENTUM = 0.95
 WEIGHT_DECAY = 0.02
 
 
-def _orthogonalised(matrices: Tensor) -> Tensor:
-    matrices = functional.normalize(matrices, dim=(1, 2)).bfloat16()  # type: ignore[arg-type]
+def _orthogonalised(matrices: Tensor, dtype: torch.dtype) -> Tensor:
+    matrices = functional.normalize(matrices, dim=(1, 2)).to(dtype)  # type: ignore[arg-type]
     for _ in range(5):
         gram = matrices @ matrices.mT
         polynomial = torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
@@ -21,8 +21,8 @@ def _orthogonalised(matrices: Tensor) -> Tensor:
 
 
 class Muon:
-    def __init__(self, kernels: list[nn.Parameter]) -> None:
-        self.kernels = kernels
+    def __init__(self, kernels: list[nn.Parameter], dtype: torch.dtype) -> None:
+        self.kernels, self.dtype = kernels, dtype
         shapes = [kernel.flatten(1).shape for kernel in kernels]
         self.velocity = kernels[0].new_zeros(len(kernels), *map(max, zip(*shapes, strict=True)))
         used = torch.zeros_like(self.velocity, dtype=torch.bool)
@@ -38,7 +38,7 @@ class Muon:
         flat = [kernel.grad.flatten() for kernel in self.kernels]  # type: ignore[union-attr]
         gradient.view(-1)[self.places] = torch.cat(flat)
         self.velocity.lerp_(gradient, 1 - MOMENTUM)
-        update = self.scale * _orthogonalised(gradient.lerp(self.velocity, MOMENTUM))
+        update = self.scale * _orthogonalised(gradient.lerp(self.velocity, MOMENTUM), self.dtype)
         weights = torch.cat([kernel.flatten() for kernel in self.kernels])
         weights -= learning_rate * (update.flatten()[self.places] + WEIGHT_DECAY * weights)
         parts = torch.split(weights, [kernel.numel() for kernel in self.kernels])
