@@ -10,6 +10,7 @@ from dctnet_ros.jit import compiled
 
 MAX_SIDE = 8192
 MAX_PIXELS = 1 << 25  # Just above 8K video.
+PAST_THE_LIMIT = f"past the limit of {MAX_SIDE} pixels a side and {MAX_PIXELS // 10**6} megapixels"
 
 
 def check_size(width: int, height: int, what: str = "the image") -> None:
@@ -17,10 +18,7 @@ def check_size(width: int, height: int, what: str = "the image") -> None:
     if width < 1 or height < 1:
         raise InputError(f"{what} is empty ({width}x{height})")
     if max(width, height) > MAX_SIDE or width * height > MAX_PIXELS:
-        raise InputError(
-            f"{what} is {width}x{height}, past the limit of {MAX_SIDE} pixels a side"
-            f" and {MAX_PIXELS // 10**6} megapixels"
-        )
+        raise InputError(f"{what} is {width}x{height}, {PAST_THE_LIMIT}")
 
 
 def checked_rgb(rgb: NDArray[Any]) -> NDArray[np.uint8]:

@@ -7,11 +7,12 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 from PIL.BmpImagePlugin import BmpImageFile
+from PIL.Image import DecompressionBombError
 from PIL.JpegImagePlugin import JpegImageFile
 from PIL.PngImagePlugin import PngImageFile
 from PIL.TiffImagePlugin import TiffImageFile
 
-from dctnet_ros.camera.arrays import check_size
+from dctnet_ros.camera.arrays import PAST_THE_LIMIT, check_size
 from dctnet_ros.errors import InputError
 
 _JPEG_SIGNATURE = b"\xff\xd8"
@@ -34,6 +35,8 @@ def decompress(payload: NDArray[np.uint8]) -> NDArray[Any]:
     file = io.BytesIO(payload.data)
     try:
         width, height = read_header(file).size
+    except DecompressionBombError:
+        raise InputError(f"the {read_header.format} image is {PAST_THE_LIMIT}") from None
     except (OSError, SyntaxError, ValueError):
         raise damaged from None
     check_size(width, height, f"the {read_header.format} image")

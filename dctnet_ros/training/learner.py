@@ -82,10 +82,10 @@ class Learner:
 
     def state(self) -> dict[str, Any]:
         adam = self._adam.state_dict()["state"]
-        return {"network": self.network.state_dict(), "muon": self._muon.velocity, "adam": adam}
+        return {"network": self.network.state_dict(), "muon": self._muon.velocities, "adam": adam}
 
     def restore(self, state: dict[str, Any]) -> None:
         self.network.load_state_dict(state["network"])
-        self._muon.velocity.copy_(state["muon"])
+        self._muon.velocities = [velocity.to(self._device) for velocity in state["muon"]]
         self._adam.load_state_dict(self._adam.state_dict() | {"state": state["adam"]})
         self._adam.param_groups[0]["lr"] = self._learning_rate

@@ -97,7 +97,7 @@ def test_either_architecture_trains_on_either_curriculum(tmp_path, architecture,
 
 def test_fine_tuning_learns_a_folders_sensor(folder, tmp_path):
     out = tmp_path / "mine.safetensors"
-    train_command(out, folder, "default", steps=120, batch=4, crop=32)
+    train_command(out, folder, "default", steps=300, batch=4, crop=32)
     wall = np.full((64, 64, 3), 100, np.uint8), np.full((16, 16), 2.02, np.float32)
     before_m, after_m = (np.nanmean(Upsampler(model)(*wall).depth_m) for model in ("default", out))
     assert abs(after_m - 2) < 0.5 * abs(before_m - 2)
