@@ -3,12 +3,13 @@
 import torch
 from torch import Tensor, nn
 
-from dctnet_ros.model.cells import CELL, ColourStem, DepthStem, split_into_cells
+from dctnet_ros.model.cells import CELL, CellSampler
 from dctnet_ros.model.gesa import HIDDEN_CHANNELS, EdgeAttention
 from dctnet_ros.model.network import Network
 from dctnet_ros.model.reconstruction import DepthReconstruction, ResidualBlock
 from dctnet_ros.model.scfe import SemiCoupledFeatures
 from dctnet_ros.model.solve import DctSolve
+from dctnet_ros.model.stems import ColourStem, DepthStem
 from dctnet_ros.model.surfaces import Choice, SurfaceHead
 
 CHANNELS = 32
@@ -32,6 +33,7 @@ class RealtimeDctnet(Network):
 
     def __init__(self) -> None:
         super().__init__()
+        self.sampler = CellSampler()
         self.depth_stem = DepthStem(CHANNELS)
         self.rgb_stem = ColourStem(CHANNELS)
         self.depth_down = _halve(CHANNELS, CHANNELS)
@@ -42,7 +44,8 @@ class RealtimeDctnet(Network):
         self.depth_to_solve = nn.Conv2d(CHANNELS, SOLVED_CHANNELS, 1)
         self.rgb_to_solve = nn.Conv2d(CHANNELS, SOLVED_CHANNELS, 1)
         self.solve = DctSolve(SOLVED_CHANNELS)
-        self.merge = nn.Conv2d(2 * CHANNELS + SOLVED_CHANNELS, CHANNELS, 1)
+        self.merge = nn.Conv2d(2 * CHANNELS, CHANNELS, 1)
+        self.from_solve = nn.Conv2d(SOLVED_CHANNELS, CHANNELS, 1, bias=False)
         self.joint = DepthReconstruction(CHANNELS, CHANNELS)
         self.joint_down = _halve(CHANNELS, CHANNELS)
         self.coarse = nn.Sequential(
@@ -53,24 +56,23 @@ class RealtimeDctnet(Network):
         )
         self.middle = nn.Sequential(ResidualBlock(CHANNELS), _double(CHANNELS, CHANNELS))
         self.fine_gesa = EdgeAttention(CHANNELS, CHANNELS, nn.ReLU())
-        self.reconstruction = nn.Sequential(
-            DepthReconstruction(CHANNELS, CHANNELS), ResidualBlock(CHANNELS)
-        )
+        self.reconstruction = ResidualBlock(CHANNELS)
         self.head = SurfaceHead(CHANNELS)
 
     def choose(
         self, rgb: Tensor, depth_m: Tensor, measured: Tensor, magnification: Tensor, gain: Tensor
     ) -> Choice:
         magnification, gain = magnification.reshape(-1, 1, 1, 1), gain.reshape(-1, 1, 1, 1)
-        cells = split_into_cells(depth_m, magnification)
+        cells = self.sampler(depth_m, magnification)
         fine_depth = self.depth_stem(cells, measured, magnification, gain)
         fine_rgb = self.rgb_stem(rgb, gain.clamp(max=1))
 
         depth, colour = self.scfe(self.depth_down(fine_depth), self.rgb_down(fine_rgb))
-        edges = self.gesa(torch.cat([depth, colour], 1))
+        both = torch.cat([depth, colour], 1)
+        edges = self.gesa(both)
         solved = self.solve(self.depth_to_solve(depth), self.rgb_to_solve(colour), edges, gain)
 
-        features = self.merge(torch.cat([depth, colour, solved.to(depth.dtype)], 1))
+        features = self.merge(both) + self.from_solve(solved.to(both.dtype))
         joint = self.joint(fine_depth + fine_rgb)
         features = features + self.joint_down(joint)
         features = self.middle(features + self.coarse(features)) + joint + fine_depth

@@ -28,22 +28,24 @@ def _in_cells(image: Tensor) -> Tensor:
     return functional.pixel_unshuffle(image.unsqueeze(1), CELL)
 
 
-def _distance_to_surfaces(choice: Choice, truth: Tensor) -> Tensor:
+def _distance_to_surfaces(choice: Choice, log_truth: Tensor) -> Tensor:
     """The negative log likelihood of a mixture, which keeps each candidate on a real surface."""
-    on_far = choice.far_logit - choice.near_logit
-    off_own = torch.maximum(choice.near_logit, choice.far_logit)
+    cells = choice.cells
+    truth = (log_truth - cells.centre) / cells.spread
 
-    def likelihood(candidate: Tensor, logit: Tensor) -> Tensor:
-        return functional.logsigmoid(logit) - (candidate - truth).abs() / SURFACE_WIDTH
+    def likelihood(error: Tensor, logit: Tensor) -> Tensor:
+        return functional.logsigmoid(logit) - error.abs() * (cells.spread / SURFACE_WIDTH)
 
-    surface = torch.logaddexp(likelihood(choice.near, -on_far), likelihood(choice.far, on_far))
-    surface = surface + functional.logsigmoid(off_own)
-    return -SURFACE_WIDTH * torch.logaddexp(surface, likelihood(choice.own, -off_own))
+    near = likelihood(choice.near + choice.relief - truth, -choice.far_logit)
+    far = likelihood(choice.far + choice.relief - truth, choice.far_logit)
+    surface = torch.logaddexp(near, far) + functional.logsigmoid(-choice.own_logit)
+    own = likelihood(cells.pixels - truth, choice.own_logit)
+    return -SURFACE_WIDTH * torch.logaddexp(surface, own)
 
 
 def _is_on_a_surface(choice: Choice, log_truth: Tensor) -> Tensor:
-    """Whether the likeliest depth is true of the pixel, or of one two pixels away."""
-    answer = functional.pixel_shuffle(choice.centre + choice.likeliest(), CELL)
+    """Whether the guarded depth is true of the pixel, or of one two pixels away."""
+    answer = functional.pixel_shuffle(choice.log_depth(guard=log_truth.new_ones(())), CELL)
     padded = functional.pad(log_truth.unsqueeze(1), (2, 2, 2, 2), mode="replicate")
     height, width = log_truth.shape[1:]
     nearest = torch.full_like(answer, torch.inf)
@@ -67,8 +69,8 @@ def loss(network: Network, batch: Batch, rmse_share: float) -> Tensor:
         images = batch.rgb.float(), batch.depth_m, batch.measured.float()
         choice = network.choose(*images, batch.magnification, batch.lambda_gain)
         log_truth, weight = batch.truth_m.log(), _in_cells(weight)
-        truth = _in_cells(log_truth) - choice.centre
-        mae, rmse = _mae_and_rmse(choice.blend() - truth, weight)
+        truth = _in_cells(log_truth)
+        mae, rmse = _mae_and_rmse(choice.log_depth(guard=truth.new_zeros(())) - truth, weight)
         mae = mae + _mean(_distance_to_surfaces(choice, truth), weight)
         with torch.no_grad():
             on_surface = _is_on_a_surface(choice, log_truth)

@@ -27,7 +27,7 @@ class Recipe:
     """A folder of pairs with truth, in place of the curriculum."""
     init: str | None = None
     """The model to start from, whose architecture is then the one trained."""
-    steps: int = 36_000
+    steps: int = 48_000
     batch: int = 8
     crop_px: int = 128
     learning_rate: float = 1.5e-3

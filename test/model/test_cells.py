@@ -1,20 +1,27 @@
+from itertools import product
+
 import numpy as np
 import pytest
 import torch
 
-from dctnet_ros.model.cells import split_into_cells
+from dctnet_ros.model.cells import CellSampler
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_each_cell_reads_the_measurements_one_sensor_pixel_apart(seed):
+def test_each_cell_reads_its_neighbours_its_footprint_and_its_pixels(seed):
     rng = np.random.default_rng(seed)
     depth_m = rng.uniform(1, 5, (2, 16, 32)).astype(np.float32)
     magnifications = rng.uniform(1, 9, 2).astype(np.float32)
-    cells = split_into_cells(torch.from_numpy(depth_m), torch.from_numpy(magnifications))
+    cells = CellSampler()(torch.from_numpy(depth_m), torch.from_numpy(magnifications))
+    samples_m = (cells.centre + cells.spread * cells.samples).exp().numpy()
+    assert cells.samples.abs().max() < 1
     for image, row, column in np.ndindex(2, 4, 8):
-        offsets = np.rint(np.arange(-2, 3) * max(magnifications[image], 2)).astype(int)
-        window = np.ix_((4 * row + 2 + offsets).clip(0, 15), (4 * column + 2 + offsets).clip(0, 31))
-        block = np.s_[4 * row : 4 * row + 4, 4 * column : 4 * column + 4]
-        for relative, expected in ((cells.neighbours, window), (cells.pixels, block)):
-            found_m = (cells.centre + cells.spread * relative)[image, :, row, column].exp()
-            np.testing.assert_allclose(found_m, depth_m[image][expected].ravel(), rtol=1e-5)
+        steps = np.rint(np.arange(-2, 3) * max(magnifications[image], 2))
+        across = np.floor(np.array([-3, -1, 1, 3]) / 8 * max(magnifications[image], 4) + 0.5)
+        offsets = [at for at in product(steps, steps) if any(at)]
+        offsets += [(0, x) for x in across] + [(y, 0) for y in across]
+        places = np.clip(np.add(offsets, (4 * row + 2, 4 * column + 2)), 0, (15, 31)).astype(int)
+        around_m, own_m = np.split(samples_m[image, :, row, column], [32])
+        np.testing.assert_allclose(sorted(around_m), sorted(depth_m[image][tuple(places.T)]), 1e-5)
+        block_m = depth_m[image, 4 * row : 4 * row + 4, 4 * column : 4 * column + 4]
+        np.testing.assert_allclose(own_m, block_m.ravel(), 1e-5)
