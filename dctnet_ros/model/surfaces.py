@@ -42,7 +42,9 @@ class Choice(NamedTuple):
 
     def depth_m(self, guard: Tensor) -> Tensor:
         """B×H×W. Under the guard, pixels keep to one surface, or are negated."""
-        sign = (self.trust_logit * (1e20 * guard) + (1 - guard)).clamp(-1, 1)  # `sign` is slower.
+        # Nothing can float where there is one surface, so a lone measurement is never doubted.
+        doubt = guard * (self.cells.spread > ROUGH).float()
+        sign = (self.trust_logit * (1e20 * doubt) + (1 - doubt)).clamp(-1, 1)  # `sign` is slower.
         return functional.pixel_shuffle(self.log_depth(guard).exp() * sign, CELL).flatten(0, 1)
 
 
