@@ -104,5 +104,6 @@ def _bridge_holes(inverse: NDArray[np.float32], vertical: bool) -> None:
 @compiled
 def _resolve(keys: NDArray[np.int32], in_view: NDArray[np.bool_]) -> None:
     for i in range(keys.size):
-        in_view[i] |= keys[i] != EMPTY
-        keys[i] = _NAN_BITS if keys[i] & footprints.NOT_MEASURED else keys[i]
+        key = keys[i]
+        in_view[i] |= key != EMPTY
+        keys[i] = _NAN_BITS if key & footprints.NOT_MEASURED else key

@@ -33,7 +33,7 @@ class Newest(Generic[Item]):
             self._changed.notify()
 
     def serve(
-        self, handle: Callable[[Item], None], before_taking: Callable[[], None] = lambda: None
+        self, handle: Callable[[Item], None], before_taking: Callable[[], object] = lambda: None
     ) -> None:
         """For one consumer, until closed. What arrives during `before_taking` still wins."""
         while self._wait_for_item():

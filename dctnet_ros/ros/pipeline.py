@@ -2,6 +2,7 @@
 
 import logging
 import math
+import os
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -13,6 +14,7 @@ from typing import Any
 from dctnet_ros.errors import DctnetError, InputError
 from dctnet_ros.ros.handoff import Newest
 from dctnet_ros.ros.warm_up import warm_up
+from dctnet_ros.runtime.backend import MAX_CPU_THREADS
 from dctnet_ros.settings import Settings
 from dctnet_ros.stream.counters import DROPPED, Counters
 from dctnet_ros.stream.rig import MessagePair, MissingCalibration
@@ -57,6 +59,7 @@ class Pipeline:
         self._prepared: Newest[tuple[_Job, Prepared]] = Newest(count_busy)
         self._refined: Newest[tuple[_Job, Result]] = Newest(count_busy)
         self._network_idle = threading.Event()
+        self._network_idle.set()
         self._network_free_s = self._prepare_s = self._infer_s = 0.0
         self._backend_failures_s: list[float] = []
         self._threads: list[threading.Thread] = []
@@ -88,7 +91,10 @@ class Pipeline:
     def _load_and_infer(self, settings: Settings) -> None:
         upsample = settings.upsampler()
         warm_up(upsample)
-        self._start(self._paired.serve, partial(self._register, upsample), self._wait_for_turn)
+        # The network's threads wait for each other, so taking a core from one holds up all.
+        has_spare_core = upsample.backend.on_gpu or len(os.sched_getaffinity(0)) > MAX_CPU_THREADS
+        wait = self._wait_for_turn if has_spare_core else self._network_idle.wait
+        self._start(self._paired.serve, partial(self._register, upsample), wait)
         self._start(self._refined.serve, self._send)
         self.upsample = upsample
         self._prepared.serve(partial(self._infer, upsample))

@@ -8,10 +8,8 @@ import onnxruntime
 from numpy.typing import NDArray
 
 from dctnet_ros.model.signature import OUTPUT_NAME
-from dctnet_ros.runtime.backend import Feeds, FixedSizeBackend, Runner, Size
+from dctnet_ros.runtime.backend import MAX_CPU_THREADS, Feeds, FixedSizeBackend, Runner, Size
 from dctnet_ros.runtime.graph import CPU, Graph, options_for
-
-_MAX_THREADS = 8
 
 
 class OnnxBackend(FixedSizeBackend):
@@ -47,4 +45,4 @@ def onnx_runner(onnx: bytes, size: Size) -> Runner:
 
 def _thread_count() -> int:
     """The cores that this process may use. ONNX Runtime's default counts the whole machine's."""
-    return min(len(os.sched_getaffinity(0)), _MAX_THREADS)
+    return min(len(os.sched_getaffinity(0)), MAX_CPU_THREADS)
