@@ -31,7 +31,7 @@ def main(results: Path, out: Path) -> None:
         axes.set(title=title, xlabel="lambda_gain", ylabel="MAE over nearest's")
         axes.legend()
 
-    rng = np.random.default_rng([3, 2])
+    rng = np.random.default_rng([3, 6])
     rgb, truth_m = draw_scene(rng, 192)
     upsample, range_m = Upsampler(), depth_range(truth_m)
     prepared = upsample.prepare(rgb, DEFECTS["grown"].measure(truth_m, rng))
