@@ -1,6 +1,7 @@
 """The pipeline that the node, the commands and the Python API all run."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -85,7 +86,13 @@ class Upsampler:
         pair = self._register(rgb, depth, calibration)
         return Prepared(pair, fill_holes(pair.depth_m), _ms_since(started))
 
-    def refine(self, prepared: Prepared, lambda_gain: float = 1.0) -> Result:
+    def refine(
+        self,
+        prepared: Prepared,
+        lambda_gain: float = 1.0,
+        after_network: Callable[[], object] = lambda: None,
+    ) -> Result:
+        """The second half. Once `after_network` is called, the rest takes one core."""
         if not 0 <= lambda_gain <= MAX_LAMBDA_GAIN:
             raise InputError(
                 f"lambda_gain must be from 0 to {MAX_LAMBDA_GAIN:g}, not {lambda_gain}"
@@ -95,6 +102,7 @@ class Upsampler:
         started = time.perf_counter()
         refined_m = self.backend(prepared.graph_inputs(lambda_gain, guard=not self.dense))
         stage_ms["infer"] = _ms_since(started)
+        after_network()
 
         started = time.perf_counter()
         depth_m, labels = guard(refined_m, pair, prepared.filled, self.dense)

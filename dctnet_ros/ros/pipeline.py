@@ -120,7 +120,7 @@ class Pipeline:
         started_s = time.monotonic()
         self._network_free_s = started_s + self._infer_s
         with self._skipping_on_failure("backend"):
-            result = upsample.refine(prepared, job.lambda_gain)
+            result = upsample.refine(prepared, job.lambda_gain, self._release_network)
             self._backend_failures_s.clear()
             usual_s, self._infer_s = self._infer_s, time.monotonic() - started_s
             superseded = self._paired.waiting or self._prepared.waiting
@@ -128,6 +128,9 @@ class Pipeline:
                 self._counters.count(DROPPED + "stale")
             else:
                 self._refined.put((job, result))
+        self._release_network()
+
+    def _release_network(self) -> None:
         if not self._prepared.waiting:
             self._network_idle.set()
 
