@@ -84,7 +84,7 @@ setup(
     entry_points={
         "console_scripts": [
             "dctnet = dctnet_ros.cli.main:main",
-            "dctnet_node = dctnet_ros.ros.main:main",
+            "dctnet_node = dctnet_ros.node.main:main",
         ],
     },
 )

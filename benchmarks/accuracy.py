@@ -16,11 +16,11 @@ import typer
 
 from dctnet_ros import Upsampler
 from dctnet_ros.camera.files import read_color, read_depth
-from dctnet_ros.harness import baselines, metrics
-from dctnet_ros.holes import fill_nearest
+from dctnet_ros.registration.holes import fill_nearest
 from dctnet_ros.simulation.fields import Image
 from dctnet_ros.simulation.scenes import draw_scene
 from dctnet_ros.simulation.sensor import Sensor
+from dctnet_ros.tools.evaluate import baselines, metrics
 
 Scene = tuple[Image, Image]
 Figures = dict[str, float]

@@ -23,14 +23,14 @@ import numpy as np
 from dctnet_ros import Upsampler
 from dctnet_ros.camera.codecs import encode_millimetres
 from dctnet_ros.camera.lens import Camera
-from dctnet_ros.harness.bags import BagWriter
-from dctnet_ros.harness.recording import write_image
-from dctnet_ros.harness.report import Table, write_json
-from dctnet_ros.harness.sources import open_source
-from dctnet_ros.ros.large_images import reuse_freed_memory
+from dctnet_ros.node.large_images import reuse_freed_memory
+from dctnet_ros.recordings import open_source
+from dctnet_ros.recordings.bags import BagWriter
+from dctnet_ros.recordings.camera_bag import write_image
 from dctnet_ros.settings import Settings
 from dctnet_ros.simulation.scenes import draw_scene
 from dctnet_ros.simulation.sensor import Sensor
+from dctnet_ros.tools.report import Table, write_json
 
 PERIOD_NS = 33_333_333
 DISTINCT_FRAMES = 20

@@ -9,9 +9,9 @@ import json
 import sys
 from pathlib import Path
 
-from dctnet_ros.harness.paper_protocol import evaluate_paper_protocol
-from dctnet_ros.harness.report import write_json
 from dctnet_ros.model.catalog import PAPER_CHECKPOINTS
+from dctnet_ros.tools.evaluate.paper_protocol import evaluate_paper_protocol
+from dctnet_ros.tools.report import write_json
 
 TOLERANCE = 0.001
 REAL_SCENE_RMSE_CM = {"paper-x4": 7.768, "paper-real": 6.120}

@@ -14,15 +14,15 @@ from typing import Annotated, Any
 import numpy as np
 import typer
 
-from dctnet_ros.harness.bags import Bag
-from dctnet_ros.harness.bench.machine import describe_machine
-from dctnet_ros.harness.report import Table, write_json
-from dctnet_ros.live.demo import COLOR_SIZE, DEPTH_SIZE
-from dctnet_ros.live.demo_bag import RATE_HZ, write_demo_bag
-from dctnet_ros.live.measurement import Measurement, percentiles
-from dctnet_ros.live.replay import replay
+from dctnet_ros.recordings.bags import Bag
 from dctnet_ros.settings import Settings
 from dctnet_ros.simulation.demo_scene import demo_rig
+from dctnet_ros.tools.bench.machine import describe_machine
+from dctnet_ros.tools.replay.demo import COLOR_SIZE, DEPTH_SIZE
+from dctnet_ros.tools.replay.demo_bag import RATE_HZ, write_demo_bag
+from dctnet_ros.tools.replay.measurement import Measurement, percentiles
+from dctnet_ros.tools.replay.run import replay
+from dctnet_ros.tools.report import Table, write_json
 
 WINDOWS = 10
 DEMO_BAG_S = 6

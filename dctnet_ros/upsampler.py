@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 
 from dctnet_ros.camera.calibration import Calibration
 from dctnet_ros.camera.lens import Camera
-from dctnet_ros.camera.registration import RegisteredPair, Registrar
 from dctnet_ros.errors import InputError
 from dctnet_ros.guard import guard
-from dctnet_ros.holes import Filled, fill_holes
 from dctnet_ros.model.signature import MAX_LAMBDA_GAIN, GraphInputs
+from dctnet_ros.registration.holes import Filled, fill_holes
+from dctnet_ros.registration.registrar import RegisteredPair, Registrar
 from dctnet_ros.runtime.select import open_backend
 
 

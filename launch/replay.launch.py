@@ -23,7 +23,7 @@ from launch.events.process import ProcessIO
 from launch.launch_description_sources import PythonLaunchDescriptionSource
 
 from dctnet_ros.errors import InputError
-from dctnet_ros.live.isolation import private_environment
+from dctnet_ros.tools.ros_graph.isolation import private_environment
 
 NODE_LAUNCH = PythonLaunchDescriptionSource(str(Path(__file__).with_name("dctnet.launch.py")))
 NODE_IS_READY = b"listening to "

@@ -3,7 +3,7 @@ import shlex
 from pathlib import Path
 
 import pytest
-from live.commands import dctnet
+from tools.commands import dctnet
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "engines/README.md", *sorted(ROOT.glob("docs/*.md"))]

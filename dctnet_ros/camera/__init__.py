@@ -1,1 +1,1 @@
-"""Image codecs, lens models, registration, pairing and static transforms."""
+"""Image codecs, lens models, calibration, pairing and transforms."""

@@ -1,12 +1,14 @@
 """The arrays that the pipeline takes, and its limits on their size."""
 
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dctnet_ros.errors import InputError
 from dctnet_ros.jit import compiled
+
+Pixel = TypeVar("Pixel", bound=np.generic)
 
 MAX_SIDE = 8192
 MAX_PIXELS = 1 << 25  # Just above 8K video.
@@ -58,3 +60,18 @@ def _scale_and_mark_unknown(values: NDArray[np.float32], per_metre: np.float32) 
     for i in range(values.size):
         value = values[i] / per_metre
         values[i] = value if value > 0 or value == -np.inf else np.float32(np.nan)
+
+
+def is_known(depth_m: NDArray[np.float32]) -> NDArray[np.bool_]:
+    return (depth_m > 0) & (depth_m < np.inf)
+
+
+def resample(image: NDArray[Pixel], shape: tuple[int, ...]) -> NDArray[Pixel]:
+    """The same view at another size, by centre-aligned nearest neighbour."""
+    if image.shape[:2] == shape[:2]:
+        return np.ascontiguousarray(image)
+    rows, columns = (
+        ((np.arange(new) + 0.5) * old / new).astype(np.intp)
+        for old, new in zip(image.shape[:2], shape[:2], strict=True)
+    )
+    return np.asarray(image.take(rows, axis=0).take(columns, axis=1))

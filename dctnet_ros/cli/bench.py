@@ -32,22 +32,22 @@ def bench(
     json: options.JsonOption = None,
 ) -> None:
     """Measure speed on this machine. Rows that need a missing library are skipped, and named."""
-    from dctnet_ros.harness.bench.pipeline import SIZES
-    from dctnet_ros.harness.bench.run import peer_parts, run_benchmark
-    from dctnet_ros.harness.bench.summary import as_text
-    from dctnet_ros.harness.report import write_json
     from dctnet_ros.settings import Settings
+    from dctnet_ros.tools.bench.pipeline import SIZES
+    from dctnet_ros.tools.bench.run import peer_parts, run_benchmark
+    from dctnet_ros.tools.bench.summary import as_text
+    from dctnet_ros.tools.report import write_json
 
     settings = Settings.load(model=model, backend=backend)
     sizes = [options.parse_size(text) for text in size] if size else SIZES
 
     def node(upsample: "Upsampler") -> dict[str, Any]:
-        from dctnet_ros.live.bench import time_node
+        from dctnet_ros.tools.bench.bags import time_node
 
         return time_node(settings, upsample, seconds)
 
     def offline(upsample: "Upsampler") -> dict[str, Any]:
-        from dctnet_ros.live.bench import time_offline
+        from dctnet_ros.tools.bench.bags import time_offline
 
         return time_offline(settings, upsample, seconds)
 

@@ -16,9 +16,9 @@ def demo(
 ) -> None:
     """Record a real scene through a simulated ToF sensor, and replay it to the real node."""
     from dctnet_ros.camera.files import write_color
-    from dctnet_ros.live.demo import run_demo, side_by_side
-    from dctnet_ros.live.report import write_results
     from dctnet_ros.settings import Settings
+    from dctnet_ros.tools.replay.demo import run_demo, side_by_side
+    from dctnet_ros.tools.replay.report import write_results
 
     outcome = run_demo(out, Settings.load(model=model, backend=backend), frames)
     typer.echo(f"{outcome}\n\nBag:     {outcome.source.path}")

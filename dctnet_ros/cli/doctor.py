@@ -22,18 +22,18 @@ def doctor(
     depth_unit_m: options.DepthUnitOption = None,
 ) -> None:
     """Find a camera's topics, check them, and print the launch line or the fix."""
-    from dctnet_ros.harness.doctor_diagnosis import diagnose
-    from dctnet_ros.live import require_ros
     from dctnet_ros.settings import Settings
+    from dctnet_ros.tools.doctor.diagnosis import diagnose
+    from dctnet_ros.tools.ros_graph import require_ros
 
-    logging.getLogger("dctnet_ros.harness.discovery").disabled = True  # The findings name them.
+    logging.getLogger("dctnet_ros.recordings.discovery").disabled = True  # The findings name them.
     topics = {"rgb_topic": rgb_topic, "depth_topic": depth_topic}
     settings = Settings.load(params, camera=camera, depth_unit_m=depth_unit_m, **topics)
     if bag:
         diagnosis = diagnose(bag, settings, params)
     else:
         require_ros()
-        from dctnet_ros.live.survey import survey
+        from dctnet_ros.tools.doctor.survey import survey
 
         with TemporaryDirectory(prefix="dctnet-doctor-") as scratch:
             heard = Path(scratch, "heard")

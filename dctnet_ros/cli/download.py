@@ -19,7 +19,7 @@ def download(
     ] = None,
 ) -> None:
     """Fetch the DCTNet authors' checkpoints and test sets into the cache. They state no licence."""
-    from dctnet_ros.harness.download import NAMES, REPOSITORY, download_all
+    from dctnet_ros.tools.download import NAMES, REPOSITORY, download_all
 
     for name, path in download_all(names or NAMES, source or REPOSITORY):
         typer.echo(f"{name}: {path}")

@@ -53,11 +53,11 @@ def evaluate(
     report: options.ReportOption = None,
 ) -> None:
     """Measure accuracy beside nearest, bilinear and OpenCV's fast global smoother."""
-    from dctnet_ros.harness.evaluation.run import evaluate as run
-    from dctnet_ros.harness.report import report_path, write_json
-    from dctnet_ros.harness.sources import open_source
-    from dctnet_ros.ros.large_images import reuse_freed_memory
+    from dctnet_ros.node.large_images import reuse_freed_memory
+    from dctnet_ros.recordings import open_source
     from dctnet_ros.settings import Settings
+    from dctnet_ros.tools.evaluate.run import evaluate as run
+    from dctnet_ros.tools.report import report_path, write_json
 
     settings = Settings.load(
         params,
@@ -73,7 +73,7 @@ def evaluate(
     if protocol not in (None, "paper"):
         raise InputError(f"--protocol must be paper, or left out, not {protocol!r}")
     if protocol:
-        from dctnet_ros.harness.paper_protocol import evaluate_paper_protocol
+        from dctnet_ros.tools.evaluate.paper_protocol import evaluate_paper_protocol
 
         if withhold or report or output_scale:
             raise InputError("--protocol paper takes no --withhold, --report or --output-scale")

@@ -25,10 +25,10 @@ def inspect(
     """Draw the edge attention, the shared and private features, and the error for one pair."""
     require_torch("inspecting a model")
     from dctnet_ros.camera.files import read_depth
-    from dctnet_ros.harness.evaluation.truth import TruthRegistrar
-    from dctnet_ros.harness.inspection import draw_insides
-    from dctnet_ros.harness.sources.folder import load_files
+    from dctnet_ros.recordings.folder_source import load_files
+    from dctnet_ros.recordings.truth import TruthRegistrar
     from dctnet_ros.settings import Settings
+    from dctnet_ros.tools.inspection import draw_insides
 
     settings = Settings.load(params, model=model, lambda_gain=lambda_gain)
     inputs = load_files(rgb, depth, calibration, settings)

@@ -28,11 +28,11 @@ def tune(
     report: options.ReportOption = None,
 ) -> None:
     """Find a camera's alignment and, given ground truth, its best λ gain."""
-    from dctnet_ros.harness.report import report_path, write_json
-    from dctnet_ros.harness.sources import open_source
-    from dctnet_ros.harness.tuning.page import tuning_report
-    from dctnet_ros.harness.tuning.run import tune as run
+    from dctnet_ros.recordings import open_source
     from dctnet_ros.settings import Settings
+    from dctnet_ros.tools.report import report_path, write_json
+    from dctnet_ros.tools.tune.page import tuning_report
+    from dctnet_ros.tools.tune.run import tune as run
 
     for_robot = Settings.load(
         params,

@@ -67,8 +67,8 @@ def _upsample_pair(
     settings: "Settings", rgb: Path, depth: Path, calibration: Path | None, dense: bool, out: Path
 ) -> None:
     from dctnet_ros.camera.files import write_depth
-    from dctnet_ros.harness.metrics import coverage
-    from dctnet_ros.harness.sources.folder import load_files
+    from dctnet_ros.recordings.folder_source import load_files
+    from dctnet_ros.tools.evaluate.metrics import coverage
 
     inputs = load_files(rgb, depth, calibration, settings)
     if out.exists() and any(out.samefile(path) for path in (rgb, depth)):
@@ -83,10 +83,10 @@ def _upsample_pair(
 def _upsample_bag(
     settings: "Settings", path: Path, also: list[str], namespace: str, out: Path
 ) -> None:
-    from dctnet_ros.harness.bags import Bag
-    from dctnet_ros.harness.sources import BagSource
-    from dctnet_ros.harness.upsampling import upsample_bag
-    from dctnet_ros.ros.large_images import reuse_freed_memory
+    from dctnet_ros.node.large_images import reuse_freed_memory
+    from dctnet_ros.recordings import BagSource
+    from dctnet_ros.recordings.bags import Bag
+    from dctnet_ros.tools.upsampling import upsample_bag
 
     reuse_freed_memory()
     with Bag(path) as bag:

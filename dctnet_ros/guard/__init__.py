@@ -5,11 +5,11 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from dctnet_ros.camera.registration import RegisteredPair
 from dctnet_ros.guard.floating import remove_floating
 from dctnet_ros.guard.labels import Label, label
 from dctnet_ros.guard.obstacles import restore_thin_obstacles
-from dctnet_ros.holes import Depth, Filled
+from dctnet_ros.registration.holes import Depth, Filled
+from dctnet_ros.registration.registrar import RegisteredPair
 
 __all__ = ["Label", "guard"]
 

@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dctnet_ros.guard.labels import EDGE_REMOVED
-from dctnet_ros.holes import Depth
 from dctnet_ros.jit import compiled
+from dctnet_ros.registration.holes import Depth
 
 STEP = np.float32(1.02)
 """Depths in this ratio or more are on different surfaces, unless a slope joins them."""

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dctnet_ros.holes import Depth
 from dctnet_ros.jit import compiled
+from dctnet_ros.registration.holes import Depth
 
 
 class Label(IntEnum):

@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dctnet_ros.guard.labels import MEASURED
-from dctnet_ros.holes import Depth
 from dctnet_ros.jit import compiled
+from dctnet_ros.registration.holes import Depth
 
 CLEAR = np.float32(1.06)
 """An obstacle stands clear of what is this many times as far. Sensor noise does not."""

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dctnet_ros.camera.registration import RegisteredPair, Registrar
+from dctnet_ros.camera.arrays import is_known, resample
 from dctnet_ros.errors import InputError
-from dctnet_ros.harness.evaluation.truth import TruthRegistrar
-from dctnet_ros.harness.metrics import is_known, resample
-from dctnet_ros.harness.sources.folder import FolderSource
-from dctnet_ros.harness.sources.frame import Frame
+from dctnet_ros.recordings.folder_source import FolderSource
+from dctnet_ros.recordings.frame import Frame
+from dctnet_ros.recordings.truth import TruthRegistrar
+from dctnet_ros.registration.registrar import RegisteredPair, Registrar
 from dctnet_ros.settings import Settings
 from dctnet_ros.simulation.fields import Image, Rng
 from dctnet_ros.training.batches import SAMPLES_PER_SCENE, Source

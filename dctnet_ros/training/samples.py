@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dctnet_ros.holes import fill_holes
+from dctnet_ros.registration.holes import fill_holes
 from dctnet_ros.simulation.fields import Image, Rng
 
 

@@ -5,16 +5,16 @@ import tracemalloc
 import cv2
 import numpy as np
 import pytest
-from harness import recordings
-from harness.recordings import MS, START_NS, cut_images, dctnet, record, rewrite
+from recordings import examples as recordings
+from recordings.examples import MS, START_NS, cut_images, dctnet, record, rewrite
 
 from dctnet_ros import Upsampler
 from dctnet_ros.camera.files import read_color, read_depth, write_color, write_depth
 from dctnet_ros.errors import InputError
-from dctnet_ros.harness.bags import BagWriter
-from dctnet_ros.harness.metrics import MeanScores, score
-from dctnet_ros.harness.recording import write_image
+from dctnet_ros.recordings.bags import BagWriter
+from dctnet_ros.recordings.camera_bag import write_image
 from dctnet_ros.settings import Settings
+from dctnet_ros.tools.evaluate.metrics import MeanScores, score
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 import pytest
-from harness import recordings
-from harness.recordings import dctnet
 from matplotlib.figure import Figure
+from recordings import examples as recordings
+from recordings.examples import dctnet
 
 from dctnet_ros.camera.files import read_color, write_color, write_depth
 

@@ -3,12 +3,12 @@ import shutil
 
 import numpy as np
 import pytest
-from harness.recordings import MS, START_NS, dctnet, record
+from recordings.examples import MS, START_NS, dctnet, record
 
 from dctnet_ros.camera.files import write_color, write_depth
 from dctnet_ros.errors import InputError
-from dctnet_ros.harness.bags import BagWriter
-from dctnet_ros.harness.recording import write_image
+from dctnet_ros.recordings.bags import BagWriter
+from dctnet_ros.recordings.camera_bag import write_image
 from dctnet_ros.settings import Settings
 from dctnet_ros.simulation.scenes import draw_scene
 from dctnet_ros.simulation.sensor import Sensor

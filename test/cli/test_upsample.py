@@ -1,18 +1,18 @@
 import cv2
 import numpy as np
 import pytest
-from harness import recordings
-from harness.recordings import MS, cut_images, dctnet, record, rewrite
+from recordings import examples as recordings
+from recordings.examples import MS, cut_images, dctnet, record, rewrite
 from rosbags.highlevel import AnyReader
 
 from dctnet_ros import Calibration, Upsampler
 from dctnet_ros.camera.files import write_color, write_depth
 from dctnet_ros.camera.pairing import stamp_ns
 from dctnet_ros.errors import BackendError, InputError
-from dctnet_ros.harness.bags import Bag
-from dctnet_ros.harness.sources import BagSource
-from dctnet_ros.harness.upsampling import upsample_bag
+from dctnet_ros.recordings import BagSource
+from dctnet_ros.recordings.bags import Bag
 from dctnet_ros.settings import Settings
+from dctnet_ros.tools.upsampling import upsample_bag
 
 CALIBRATION = Calibration(recordings.camera(32), recordings.camera(128), np.eye(3), (-0.05, 0, 0))
 NEW_TOPICS = ("camera_info", "image", "image_raw", "labels")
@@ -115,11 +115,11 @@ def test_a_bag_with_no_pair_gives_no_bag(tmp_path):
 
 def test_the_output_equals_the_live_nodes(tmp_path):
     serialization = pytest.importorskip("rclpy.serialization")
-    from ros.peers import DEFAULT_TOPICS, NODE_COMMAND, Process, Setup
+    from node.peers import DEFAULT_TOPICS, NODE_COMMAND, Process, Setup
     from sensor_msgs.msg import CameraInfo, Image
 
-    from dctnet_ros.live.graph import spinning_node
-    from dctnet_ros.live.isolation import private_graph
+    from dctnet_ros.tools.ros_graph.background_node import spinning_node
+    from dctnet_ros.tools.ros_graph.isolation import private_graph
 
     def ros_messages(bag, topic):
         kind = CameraInfo if topic.endswith("info") else Image

@@ -1,1 +1,0 @@
-"""Offline measurement: bags, metrics, baselines, tuning and reports."""

@@ -1,0 +1,1 @@
+"""Puts depth on the colour image's grid."""

@@ -1,0 +1,85 @@
+"""Registration when depth and colour show the same view."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dctnet_ros.camera.lens import Floats
+from dctnet_ros.jit import compiled
+from dctnet_ros.registration.thin import SAME_SURFACE, restore_thin
+
+
+class Resampling:
+    """Each output pixel takes the sample under its centre. Sizes are (width, height)."""
+
+    def __init__(self, source: tuple[int, int], output: tuple[int, int], offset_px: Floats) -> None:
+        self.magnification = float(np.sqrt(np.prod(np.divide(output, source))))
+        self._shrinks = output[0] < source[0] or output[1] < source[1]
+        self._is_identity = source == output and not offset_px.any()
+        axes = list(zip(source, output, offset_px, strict=True))
+        self._columns, self._rows = (_sample_under_each_pixel(*axis) for axis in axes)
+        self._u, self._v = (_position_of_each_sample(*axis) for axis in axes)
+        in_view = (self._rows >= 0)[:, None] & (self._columns >= 0)
+        in_view.flags.writeable = False
+        self._in_view = None if in_view.all() else in_view
+
+    def __call__(
+        self, depth_m: NDArray[np.float32]
+    ) -> tuple[NDArray[np.float32], NDArray[np.bool_] | None]:
+        """Depth on the output grid, and where it is in view. It may return `depth_m` itself."""
+        if self._is_identity:
+            return depth_m, None
+        placed_m = np.empty((self._rows.size, self._columns.size), np.float32)
+        _gather(depth_m, self._rows, self._columns, placed_m)
+        if self._shrinks:
+            restore_thin(placed_m, _nearer_than_placed(depth_m, self._u, self._v, placed_m))
+        return placed_m, self._in_view
+
+
+def _sample_under_each_pixel(samples: int, pixels: int, offset_px: float) -> NDArray[np.int32]:
+    """-1 where there is none."""
+    index = np.floor((np.arange(pixels) + 0.5 - offset_px) * samples / pixels)
+    return np.where((index >= 0) & (index < samples), index, -1).astype(np.int32)
+
+
+def _position_of_each_sample(samples: int, pixels: int, offset_px: float) -> NDArray[np.float32]:
+    positions = (np.arange(samples) + 0.5) * pixels / samples - 0.5 + offset_px
+    return positions.clip(-1, pixels).astype(np.float32)
+
+
+@compiled
+def _gather(
+    depth_m: NDArray[np.float32],
+    rows: NDArray[np.int32],
+    columns: NDArray[np.int32],
+    placed_m: NDArray[np.float32],
+) -> None:
+    line = np.empty(columns.size, np.float32)
+    for y in range(rows.size):
+        if y == 0 or rows[y] != rows[y - 1]:
+            for x in range(columns.size):
+                in_view = rows[y] >= 0 and columns[x] >= 0
+                line[x] = depth_m[rows[y], columns[x]] if in_view else np.float32(np.nan)
+        for x in range(columns.size):
+            placed_m[y, x] = line[x]
+
+
+@compiled
+def _nearer_than_placed(
+    depth_m: NDArray[np.float32],
+    u: NDArray[np.float32],
+    v: NDArray[np.float32],
+    placed_m: NDArray[np.float32],
+) -> NDArray[np.float32]:
+    """N×3 (u, v, z): the samples that the pixel they fall in doesn't stand for."""
+    columns = np.minimum(np.maximum(u + 0.5, 0), placed_m.shape[1] - 1).astype(np.uint32)
+    rows = np.minimum(np.maximum(v + 0.5, 0), placed_m.shape[0] - 1).astype(np.uint32)
+    missed = np.empty((depth_m.size, 3), np.float32)
+    count = 0
+    for y in range(v.size):
+        samples, pixels = depth_m[y], placed_m[rows[y]]
+        for x in range(u.size):
+            z = samples[x]
+            if not pixels[columns[x]] <= z * SAME_SURFACE and z == z:
+                missed[count, 0], missed[count, 1], missed[count, 2] = u[x], v[y], z
+                count += 1
+    return missed[:count]

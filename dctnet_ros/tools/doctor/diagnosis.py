@@ -1,0 +1,83 @@
+"""`dctnet doctor`: every check of a recording, then the launch line or the fixes."""
+
+import json
+import shlex
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from dctnet_ros.errors import DctnetError, InputError
+from dctnet_ros.recordings import BagSource
+from dctnet_ros.recordings.bags import Bag
+from dctnet_ros.registration.alignment import Inputs, measure_alignment
+from dctnet_ros.runtime.select import open_backend
+from dctnet_ros.settings import Settings
+from dctnet_ros.tools.doctor.checks import Finding, Level, examine, has_fault
+from dctnet_ros.tools.doctor.launch_line import launch_line, with_preset
+
+_ALIGNMENT_FRAMES = 16
+_ALIGNMENT_SPAN = 900
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    findings: list[Finding]
+    launch_line: str | None
+    """None if a fault would keep depth from coming out."""
+
+    def __str__(self) -> str:
+        advice = f"Start the node with:\n\n{self.launch_line}"
+        table = "\n".join(map(str, self.findings))
+        return f"{table}\n\n{advice if self.launch_line else 'Fix each FAULT, then ask again.'}"
+
+
+def diagnose(
+    path: Path, settings: Settings, params: Path | None = None, live: Sequence[Finding] = ()
+) -> Diagnosis:
+    """`params` is the file that `settings` came from, and `live` is what the graph showed."""
+    with Bag(path) as bag:
+        source = BagSource(bag, with_preset(BagSource(bag, settings), settings, params))
+        findings = examine(source)
+        if not has_fault(findings):
+            findings.append(_alignment(source))
+        findings += [_backend(source.settings), *live]
+        return Diagnosis(findings, None if has_fault(findings) else launch_line(source, params))
+
+
+def _alignment(source: BagSource) -> Finding:
+    settings = source.settings
+    try:
+        found = measure_alignment(
+            _spread(source), settings.depth_offset_px, settings.rectify_output
+        )
+    except InputError as error:
+        return Finding(Level.WARNING, "alignment", f"not measured: {error}")
+    if found.finding == "offset":
+        argument = shlex.quote(f"depth_offset_px:={json.dumps(found.offset_px)}")
+        advice = f"Add {argument}, or run dctnet tune on a longer recording"
+        return Finding(Level.WARNING, "alignment", f"{found.explanation} {advice}")
+    return Finding(
+        Level.OK if found.finding == "aligned" else Level.UNKNOWN, "alignment", found.explanation
+    )
+
+
+def _spread(source: BagSource) -> Iterator[Inputs]:
+    span = min(source.expected_frames(), _ALIGNMENT_SPAN)
+    for frame in islice(source.frames(), 0, span, -(-span // _ALIGNMENT_FRAMES)):
+        with suppress(InputError):
+            yield frame.load()
+
+
+def _backend(settings: Settings) -> Finding:
+    try:
+        backend = open_backend(settings.model, settings.backend)
+    except DctnetError as error:
+        return Finding(Level.FAULT, "back end", str(error))
+    text = f"{backend.name}: {backend.reason}"
+    if backend.name == "tensorrt":
+        text += (
+            ". The first frame of a size waits for its engine, unless dctnet build-engine made it"
+        )
+    return Finding(Level.OK, "back end", text)

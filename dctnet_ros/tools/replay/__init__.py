@@ -1,0 +1,1 @@
+"""`dctnet replay` and `dctnet demo`: the real node, measured on a recording."""

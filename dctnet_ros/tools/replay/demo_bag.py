@@ -1,0 +1,37 @@
+"""Records the demo's scene as a camera driver would publish it."""
+
+from pathlib import Path
+
+import numpy as np
+
+from dctnet_ros.camera.calibration import Calibration
+from dctnet_ros.camera.codecs import encode_millimetres
+from dctnet_ros.recordings.bags import BagWriter
+from dctnet_ros.recordings.camera_bag import write_image, write_static_transform
+from dctnet_ros.recordings.discovery import TRUTH_TOPIC
+from dctnet_ros.simulation.demo_scene import MotorcycleScene
+from dctnet_ros.tools.progress import progress
+
+RATE_HZ = 30
+_START_NS = 1_700_000_000 * 10**9
+_COLOR_FRAME = "rgb_optical_frame"
+_DEPTH_DELAY_NS = 1_000_000
+
+
+def write_demo_bag(path: Path, rig: Calibration, frames: int, with_truth: bool = True) -> None:
+    """Depth gets a frame of its own, and TF, when the rig has it beside the colour camera."""
+    scene, rng = MotorcycleScene(rig), np.random.default_rng(0)
+    depth_frame = "depth_optical_frame" if rig.t.any() else _COLOR_FRAME
+    with BagWriter(path) as bag, progress("recording", frames) as bar:
+        if depth_frame != _COLOR_FRAME:
+            write_static_transform(bag, _START_NS, _COLOR_FRAME, depth_frame, rig.R, rig.t)
+        for index in range(frames):
+            shot = scene.shot(index / RATE_HZ, rng)
+            stamp_ns = _START_NS + index * 10**9 // RATE_HZ
+            write_image(bag, "/rgb/image_raw", stamp_ns, _COLOR_FRAME, shot.rgb, rig.color)
+            if with_truth:
+                truth_mm = encode_millimetres(shot.truth_m)
+                write_image(bag, f"/{TRUTH_TOPIC}", stamp_ns, _COLOR_FRAME, truth_mm)
+            stamp_ns, depth_mm = stamp_ns + _DEPTH_DELAY_NS, encode_millimetres(shot.depth_m)
+            write_image(bag, "/depth/image_raw", stamp_ns, depth_frame, depth_mm, rig.depth)
+            bar.update()

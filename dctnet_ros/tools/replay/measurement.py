@@ -1,0 +1,113 @@
+"""What one replay measured."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dctnet_ros.stream.counters import DROP_CAUSES, PAIRS, PUBLISHED, RECEIVED, drops_between
+from dctnet_ros.tools.replay.timing import Event, Pass, Rate, latencies
+
+LOSS_CAUSES = {
+    "damaged": "the recorded message was damaged",
+    "not_received": "it or its colour image did not reach the node, or overflowed its queue",
+    **DROP_CAUSES,
+    "not_delivered": "the node published it, and it did not arrive",
+    "unfinished": "the node still held it when the replay ended",
+}
+
+
+class Usage(NamedTuple):
+    """The node's CPU time since it started, and its resident memory, at one moment."""
+
+    at_s: float
+    cpu_s: float
+    memory_mb: float
+
+
+@dataclass
+class Measurement:
+    """A frame is one depth image. Times are those of `time.monotonic`."""
+
+    frames_in: int = 0
+    frames_out: int = 0
+    damaged: int = 0
+    colors_in: int = 0
+    pairs_in: int = 0
+    rate_in: Rate = field(default_factory=Rate)
+    rate_out: Rate = field(default_factory=Rate)
+    latencies: list[tuple[float, float]] = field(default_factory=list)
+    """When each output arrived, and its latency in milliseconds."""
+    usage: list[Usage] = field(default_factory=list)
+    lost: dict[str, int] = field(default_factory=dict)
+    stage_ms: dict[str, float] = field(default_factory=dict)
+    first_frame_s: float | None = None
+    player_late_s: float = 0.0
+    player_cpu_s: float = 0.0
+    backend: str = ""
+    node_message: str = ""
+    node_log: list[str] = field(default_factory=list)
+
+    def figures(self) -> dict[str, Any]:
+        """For JSON. What can't be known is None."""
+        first, last = self.usage[0], self.usage[-1]
+        duration_s, cpu_s = last.at_s - first.at_s, last.cpu_s - first.cpu_s
+        return {
+            "frames_in": self.frames_in,
+            "frames_out": self.frames_out,
+            "lost": self.lost,
+            "lost_pct": 100 * sum(self.lost.values()) / max(self.frames_in, 1),
+            "rate_in_hz": self.rate_in.hz,
+            "rate_hz": self.rate_out.hz,
+            "latency_ms": percentiles([ms for _, ms in self.latencies]),
+            "stage_ms": self.stage_ms,
+            "cpu_pct": 100 * cpu_s / duration_s,
+            "cpu_ms_per_frame": 1e3 * cpu_s / self.frames_out if self.frames_out else None,
+            "memory_mb": max(usage.memory_mb for usage in self.usage),
+            "first_frame_s": self.first_frame_s,
+            "duration_s": duration_s,
+            "player": {
+                "cpu_pct": 100 * self.player_cpu_s / duration_s,
+                "most_late_ms": 1e3 * self.player_late_s,
+            },
+            "backend": self.backend,
+        }
+
+    def add_pass(self, sent: Pass, pairs: list[Event], outputs: list[Event]) -> None:
+        depths = sent.depths()
+        self.frames_in += len(depths) + sent.damaged
+        self.frames_out += len(outputs)
+        self.damaged += sent.damaged
+        self.colors_in += len(sent.images) - len(depths)
+        self.pairs_in += len(pairs)
+        self.rate_in.add_run(depths)
+        self.rate_out.add_run(outputs)
+        self.latencies += latencies(pairs, outputs)
+        self.player_late_s = max(self.player_late_s, sent.most_late_s)
+
+    def account_for_losses(self, before: Mapping[str, float], after: Mapping[str, float]) -> None:
+        """Give each lost frame a cause, from the node's counters before and after the replay."""
+        keys = (RECEIVED + "rgb", RECEIVED + "depth", PAIRS, PUBLISHED)
+        colors, depths, pairs, published = (round(after[key] - before[key]) for key in keys)
+        sent = self.frames_in - self.damaged
+        unpaired = depths - pairs  # With those that still wait for a partner.
+        # The node can't tell colour that went astray from colour that the bag lacks.
+        orphaned = max(0, min(unpaired - (sent - self.pairs_in), self.colors_in - colors))
+        lost = {
+            "damaged": self.damaged,
+            "not_received": sent - depths + orphaned,
+            **drops_between(before, after),
+            "unpaired": unpaired - orphaned,
+            "not_delivered": published - self.frames_out,
+        }
+        lost["unfinished"] = self.frames_in - self.frames_out - sum(lost.values())
+        self.lost = {cause: count for cause, count in lost.items() if count > 0}
+
+
+def percentiles(latencies_ms: list[float]) -> dict[str, float | None]:
+    shares = {"p50": 50, "p99": 99, "max": 100}
+    return {
+        name: float(np.percentile(latencies_ms, share)) if latencies_ms else None
+        for name, share in shares.items()
+    }

@@ -1,0 +1,52 @@
+"""`dctnet replay`: the real node, as a process, on a recording played over DDS."""
+
+from pathlib import Path
+
+from dctnet_ros.errors import InputError
+from dctnet_ros.recordings import BagSource
+from dctnet_ros.recordings.bags import Bag
+from dctnet_ros.settings import Settings
+from dctnet_ros.tools.doctor.checks import Level, examine
+from dctnet_ros.tools.evaluate.summary import Summary
+from dctnet_ros.tools.replay.limits import Limits
+from dctnet_ros.tools.replay.outcome import Outcome
+from dctnet_ros.tools.replay.sample import OutputSample
+from dctnet_ros.tools.replay.scoring import score_outputs, stamps_with_truth
+from dctnet_ros.tools.ros_graph import require_ros
+
+SLOWEST_RATE, FASTEST_RATE = 0.01, 1000.0
+NO_LIMITS = Limits()
+
+
+def replay(
+    path: Path,
+    settings: Settings,
+    limits: Limits = NO_LIMITS,
+    *,
+    rate: float = 1.0,
+    loops: int = 1,
+    truth_topic: str | None = None,
+    scored: bool = True,
+) -> Outcome:
+    """Play the bag `loops` times at `rate` times its speed. Unless `scored`, only time it."""
+    if not SLOWEST_RATE <= rate <= FASTEST_RATE:
+        raise InputError(f"--rate must be from {SLOWEST_RATE:g} to {FASTEST_RATE:g}, not {rate}")
+    if loops < 1:
+        raise InputError(f"--loop is how many times to play the bag: 1 or more, not {loops}")
+    require_ros()
+    from dctnet_ros.tools.replay.session import measure
+
+    with Bag(path) as bag:
+        source = BagSource(bag, settings, truth_topic)
+        if limits.max_rmse_mm is not None and not source.has_truth:
+            raise InputError(
+                f"--max-rmse-mm needs truth, and {path} has none: name it with --truth-topic, "
+                "or use dctnet evaluate --withhold"
+            )
+        with_truth = stamps_with_truth(source) if scored else set()
+        sample = OutputSample((with_truth or None) if scored else ())
+        measurement = measure(source, rate, loops, sample)
+        card = score_outputs(source, sample.payloads, bool(with_truth))
+        findings = [] if measurement.frames_out else examine(source)
+    faults = [finding.text for finding in findings if finding.level is Level.FAULT]
+    return Outcome(source, measurement, Summary(card), limits, faults, rate, loops)
