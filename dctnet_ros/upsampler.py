@@ -1,7 +1,6 @@
 """The pipeline that the node, the commands and the Python API all run."""
 
 import time
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,9 +12,11 @@ from dctnet_ros.camera.calibration import Calibration
 from dctnet_ros.camera.lens import Camera
 from dctnet_ros.errors import InputError
 from dctnet_ros.guard import guard
-from dctnet_ros.model.signature import MAX_LAMBDA_GAIN, GraphInputs
+from dctnet_ros.guard.limits import Limits
+from dctnet_ros.model.signature import MAX_LAMBDA_GAIN
 from dctnet_ros.registration.holes import Filled, fill_holes
 from dctnet_ros.registration.registrar import RegisteredPair, Registrar
+from dctnet_ros.runtime.inference import infer
 from dctnet_ros.runtime.select import open_backend
 
 
@@ -26,10 +27,6 @@ class Prepared:
     pair: RegisteredPair
     filled: Filled
     register_ms: float
-
-    def graph_inputs(self, lambda_gain: float, guard: bool) -> GraphInputs:
-        images = self.pair.rgb, self.filled.depth_m, self.filled.measured
-        return GraphInputs(*images, self.pair.magnification, lambda_gain, float(guard))
 
 
 @dataclass(frozen=True)
@@ -43,6 +40,8 @@ class Result:
     camera: Camera | None
     """The lens that is true for that grid, if there was a calibration."""
     stage_ms: dict[str, float]
+    confidence: NDArray[np.float32]
+    """H×W: the chance that the depth is within 2 % of the truth, and 0 where there is none."""
 
 
 class Upsampler:
@@ -60,8 +59,13 @@ class Upsampler:
         output_scale: float = 1.0,
         rectify_output: bool = False,
         depth_offset_px: tuple[float, float] = (0.0, 0.0),
+        fill_reach: float = Limits.fill_reach,
+        min_confidence: float = Limits.min_confidence,
+        min_range_m: float = Limits.min_range_m,
+        max_range_m: float = Limits.max_range_m,
     ) -> None:
         self.dense = dense
+        self.limits = Limits(fill_reach, min_confidence, min_range_m, max_range_m)
         self._register = Registrar(output_scale, rectify_output, depth_offset_px)
         self.backend = open_backend(model, backend)
 
@@ -90,9 +94,8 @@ class Upsampler:
         self,
         prepared: Prepared,
         lambda_gain: float = 1.0,
-        after_network: Callable[[], object] = lambda: None,
     ) -> Result:
-        """The second half. Once `after_network` is called, the rest takes one core."""
+        """The second half."""
         if not 0 <= lambda_gain <= MAX_LAMBDA_GAIN:
             raise InputError(
                 f"lambda_gain must be from 0 to {MAX_LAMBDA_GAIN:g}, not {lambda_gain}"
@@ -100,14 +103,13 @@ class Upsampler:
         pair, stage_ms = prepared.pair, {"register": prepared.register_ms}
 
         started = time.perf_counter()
-        refined_m = self.backend(prepared.graph_inputs(lambda_gain, guard=not self.dense))
+        answer = infer(self.backend, pair, prepared.filled, lambda_gain, self.dense)
         stage_ms["infer"] = _ms_since(started)
-        after_network()
 
         started = time.perf_counter()
-        depth_m, labels = guard(refined_m, pair, prepared.filled, self.dense)
+        depth_m, labels, confidence = guard(answer, pair, prepared.filled, self.limits, self.dense)
         stage_ms["guard"] = _ms_since(started)
-        return Result(depth_m, labels, pair.rgb, pair.camera, stage_ms)
+        return Result(depth_m, labels, pair.rgb, pair.camera, stage_ms, confidence)
 
 
 def _ms_since(started: float) -> float:

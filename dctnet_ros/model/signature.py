@@ -28,3 +28,12 @@ class GraphInputs(NamedTuple):
     lambda_gain: float
     guard: float
     """1 puts each pixel on one surface or removes it. 0 blends, and answers every pixel."""
+
+
+class Answer(NamedTuple):
+    """The graph's outputs, by name."""
+
+    refined_m: NDArray[np.float32]
+    """H×W, finite and positive."""
+    confidence: NDArray[np.float32]
+    """H×W, from 0 to 1: the chance that `refined_m` is within 2 % of the truth."""

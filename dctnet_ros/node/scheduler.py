@@ -119,15 +119,9 @@ class Pipeline:
         job, prepared = work
         started_s = time.monotonic()
         self._network_free_s = started_s + self._infer_s
-        superseded = False
-
-        def after_network() -> None:
-            nonlocal superseded  # Read first: a frame that is being registered waits in neither.
-            superseded = self._paired.waiting or self._prepared.waiting
-            self._release_network()
-
         with self._skipping_on_failure("backend"):
-            result = upsample.refine(prepared, job.lambda_gain, after_network)
+            result = upsample.refine(prepared, job.lambda_gain)
+            superseded = self._paired.waiting or self._prepared.waiting
             self._backend_failures_s.clear()
             usual_s, self._infer_s = self._infer_s, time.monotonic() - started_s
             if self._infer_s > 3 * usual_s + (_STALL_S if superseded else _LONE_STALL_S):

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from dctnet_ros.camera.arrays import MAX_SIDE, check_size, checked_rgb, to_metres
 from dctnet_ros.camera.calibration import Calibration
 from dctnet_ros.camera.lens import Camera, numbers
+from dctnet_ros.camera.noise import Noise, estimate_noise
 from dctnet_ros.errors import InputError
 from dctnet_ros.registration.reprojection import Reprojection
 from dctnet_ros.registration.resampling import Resampling
@@ -36,6 +37,10 @@ class RegisteredPair:
     """Where the depth camera is known to look, or None for everywhere. Don't write to it."""
     camera: Camera | None
     """True for this grid, or None without a calibration."""
+    noise: Noise
+    """Of one frame of the sensor."""
+    noise_left: float = 1.0
+    """The share of that noise which fusion over time has left in `depth_m`."""
 
 
 class _Plan(NamedTuple):
@@ -80,7 +85,14 @@ class Registrar:
         if plan.rectify:
             rgb = plan.rectify(rgb)
         placed_m, in_view = plan.place_depth(depth_m)
-        return RegisteredPair(rgb, placed_m, plan.place_depth.magnification, in_view, plan.camera)
+        return RegisteredPair(
+            rgb,
+            placed_m,
+            plan.place_depth.magnification,
+            in_view,
+            plan.camera,
+            estimate_noise(depth_m),
+        )
 
     def _make_plan(
         self, color_size: Size, depth_size: Size, calibration: Calibration | None

@@ -56,7 +56,9 @@ def draw_insides(settings: Settings, frame: Frame, truth_m: Depth | None, out: P
     error_mm = 1e3 * np.abs(resample(depth_m, reference_m.shape) - reference_m)
     maps = {f"{title}, mm": np.where(is_known(reference_m), error_mm, np.nan)}
     network = load_network(resolve(settings.model))
-    maps |= _inner_maps(network, prepared.graph_inputs(settings.lambda_gain, guard=True))
+    pair, filled = prepared.pair, prepared.filled
+    images = pair.rgb, filled.depth_m, filled.measured
+    maps |= _inner_maps(network, GraphInputs(*images, pair.magnification, settings.lambda_gain, 1))
 
     range_m = depth_range(sensor_m)
     pictures = {

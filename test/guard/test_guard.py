@@ -1,7 +1,10 @@
 import numpy as np
 import pytest
 
+from dctnet_ros.camera.noise import Noise
 from dctnet_ros.guard import Label, guard
+from dctnet_ros.guard.limits import Limits
+from dctnet_ros.model.signature import Answer
 from dctnet_ros.registration.holes import fill_holes
 from dctnet_ros.registration.registrar import RegisteredPair
 
@@ -9,8 +12,9 @@ from dctnet_ros.registration.registrar import RegisteredPair
 def guarded(refined_m, sensor_m=None):
     refined_m = np.array(refined_m, np.float32)
     sensor_m = np.array(np.ones_like(refined_m) if sensor_m is None else sensor_m, np.float32)
-    pair = RegisteredPair(rgb=None, depth_m=sensor_m, magnification=4, in_view=None, camera=None)
-    return guard(refined_m, pair, fill_holes(sensor_m), dense=False)
+    pair = RegisteredPair(None, sensor_m, 4, in_view=None, camera=None, noise=Noise(0.003))
+    answer = Answer(np.abs(refined_m), (refined_m > 0).astype(np.float32))
+    return guard(answer, pair, fill_holes(sensor_m), Limits(), dense=False)[:2]
 
 
 def rows_of(line_m):
