@@ -14,6 +14,7 @@ from dctnet_ros.errors import InputError
 from dctnet_ros.guard import guard
 from dctnet_ros.guard.limits import Limits
 from dctnet_ros.model.signature import MAX_LAMBDA_GAIN
+from dctnet_ros.motion.report import StreamReport
 from dctnet_ros.registration.holes import Filled, fill_holes
 from dctnet_ros.registration.registrar import RegisteredPair, Registrar
 from dctnet_ros.runtime.inference import infer
@@ -26,7 +27,8 @@ class Prepared:
 
     pair: RegisteredPair
     filled: Filled
-    register_ms: float
+    stage_ms: dict[str, float]
+    stream: StreamReport | None
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,8 @@ class Result:
     stage_ms: dict[str, float]
     confidence: NDArray[np.float32]
     """H×W: the chance that the depth is within 2 % of the truth, and 0 where there is none."""
+    stream: StreamReport | None
+    """What following the stream has found. None for a call without stamps or a calibration."""
 
 
 class Upsampler:
@@ -59,12 +63,16 @@ class Upsampler:
         output_scale: float = 1.0,
         rectify_output: bool = False,
         depth_offset_px: tuple[float, float] = (0.0, 0.0),
+        temporal: bool = True,
+        auto_align: bool = True,
         fill_reach: float = Limits.fill_reach,
         min_confidence: float = Limits.min_confidence,
         min_range_m: float = Limits.min_range_m,
         max_range_m: float = Limits.max_range_m,
     ) -> None:
         self.dense = dense
+        self.temporal = temporal
+        self.auto_align = auto_align
         self.limits = Limits(fill_reach, min_confidence, min_range_m, max_range_m)
         self._register = Registrar(output_scale, rectify_output, depth_offset_px)
         self.backend = open_backend(model, backend)
@@ -75,20 +83,31 @@ class Upsampler:
         depth: NDArray[Any],
         calibration: Calibration | None = None,
         lambda_gain: float = 1.0,
+        stamps_s: tuple[float, float] | None = None,
     ) -> Result:
         """`rgb` is H×W×3 uint8; `depth` is h×w, uint16 millimetres or float32 metres.
 
         Without a calibration the two show the same view. A `lambda_gain` of 0 ignores colour.
+        Calls with a calibration and `stamps_s` (colour's, then depth's) are frames of one stream.
         """
-        return self.refine(self.prepare(rgb, depth, calibration), lambda_gain)
+        return self.refine(self.prepare(rgb, depth, calibration, stamps_s), lambda_gain)
 
     def prepare(
-        self, rgb: NDArray[np.uint8], depth: NDArray[Any], calibration: Calibration | None = None
+        self,
+        rgb: NDArray[np.uint8],
+        depth: NDArray[Any],
+        calibration: Calibration | None = None,
+        stamps_s: tuple[float, float] | None = None,
     ) -> Prepared:
         """The first half of a call. One thread may prepare a frame while another refines."""
         started = time.perf_counter()
         pair = self._register(rgb, depth, calibration)
-        return Prepared(pair, fill_holes(pair.depth_m), _ms_since(started))
+        filled = fill_holes(pair.depth_m)
+        stream = None if stamps_s is None or calibration is None else StreamReport({}, [])
+        return Prepared(pair, filled, {"register": _ms_since(started)}, stream)
+
+    def reset(self) -> None:
+        """Forget the stream so far."""
 
     def refine(
         self,
@@ -100,7 +119,7 @@ class Upsampler:
             raise InputError(
                 f"lambda_gain must be from 0 to {MAX_LAMBDA_GAIN:g}, not {lambda_gain}"
             )
-        pair, stage_ms = prepared.pair, {"register": prepared.register_ms}
+        pair, stage_ms = prepared.pair, dict(prepared.stage_ms)
 
         started = time.perf_counter()
         answer = infer(self.backend, pair, prepared.filled, lambda_gain, self.dense)
@@ -109,7 +128,7 @@ class Upsampler:
         started = time.perf_counter()
         depth_m, labels, confidence = guard(answer, pair, prepared.filled, self.limits, self.dense)
         stage_ms["guard"] = _ms_since(started)
-        return Result(depth_m, labels, pair.rgb, pair.camera, stage_ms, confidence)
+        return Result(depth_m, labels, pair.rgb, pair.camera, stage_ms, confidence, prepared.stream)
 
 
 def _ms_since(started: float) -> float:

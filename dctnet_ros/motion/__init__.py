@@ -1,0 +1,1 @@
+"""The camera's motion, and what it makes possible: timing and fusion."""
