@@ -28,6 +28,18 @@ class Number:
 
 
 @dataclass(frozen=True)
+class Count:
+    low: int
+    high: int
+
+    def check(self, value: object) -> int:
+        with suppress(ValueError):
+            if (number := Number(self.low, self.high).check(value)).is_integer():
+                return int(number)
+        raise ValueError(f"a whole number from {self.low} to {self.high}")
+
+
+@dataclass(frozen=True)
 class Numbers:
     names: tuple[str, ...]
     limit: float

@@ -4,15 +4,27 @@ import difflib
 import logging
 import posixpath
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from dctnet_ros.errors import InputError
+from dctnet_ros.guard.limits import MAX_FILL_REACH, Limits
 from dctnet_ros.model.signature import MAX_LAMBDA_GAIN
 from dctnet_ros.runtime.select import BACKENDS
 from dctnet_ros.settings import files
-from dctnet_ros.settings.rules import Choice, Flag, NameOrPath, Number, Numbers, Pose, Rule, Topic
+from dctnet_ros.settings.rules import (
+    Choice,
+    Count,
+    Flag,
+    NameOrPath,
+    Number,
+    Numbers,
+    Pose,
+    Rule,
+    Topic,
+)
 
 if TYPE_CHECKING:
     from dctnet_ros.upsampler import Upsampler
@@ -20,6 +32,8 @@ if TYPE_CHECKING:
 Value = TypeVar("Value")
 logger = logging.getLogger(__name__)
 _ROS_PARAMETERS = ("use_sim_time", "qos_overrides", "start_type_description_service")
+_MAX_RANGE_M = 1000.0
+_ALWAYS_SAVED = ("lambda_gain", "depth_offset_px")
 
 
 def _parameter(default: Value, rule: Rule, description: str) -> Value:
@@ -33,7 +47,9 @@ class Settings:
     camera: str = _parameter(
         "", Choice(("", *files.PRESETS)), "The preset that gives the other parameters' defaults"
     )
-    model: str = _parameter("default", NameOrPath(), "A model's name, or the path of its weights")
+    model: str = _parameter(
+        "default", NameOrPath(), "A model's name, or the path of its graph or weights"
+    )
     backend: str = _parameter("auto", Choice(tuple(BACKENDS)), "What runs the network")
     lambda_gain: float = _parameter(
         1.0, Number(0.0, MAX_LAMBDA_GAIN), "Trust in colour edges: 0 ignores them, 1 is as trained"
@@ -66,13 +82,33 @@ class Settings:
         "", Topic(optional=True), "The depth camera_info, when it is not beside the image"
     )
     rgb_transport: str = _parameter(
-        "raw", Choice(("raw", "compressed")), "The colour image's image_transport"
+        "raw", Choice(("raw", "compressed", "zstd")), "The colour image's image_transport"
     )
     depth_transport: str = _parameter(
-        "raw", Choice(("raw", "compressed", "compressedDepth")), "The depth's image_transport"
+        "raw",
+        Choice(("raw", "compressed", "compressedDepth", "zstd", "points")),
+        "The depth's image_transport, or points for an organised PointCloud2",
     )
     rgb_rectified: bool = _parameter(False, Flag(), "The colour image is already undistorted")
     depth_rectified: bool = _parameter(False, Flag(), "The depth image is already undistorted")
+    depth_is_range: bool = _parameter(False, Flag(), "Depth is distance along the ray, not Z")
+    temporal: bool = _parameter(True, Flag(), "Fuse depth with that of earlier frames")
+    auto_align: bool = _parameter(True, Flag(), "Correct the rotation that the calibration misses")
+    fill_reach: float = _parameter(
+        Limits.fill_reach, Number(0.0, MAX_FILL_REACH), "How many sensor pixels into a hole to fill"
+    )
+    min_confidence: float = _parameter(
+        Limits.min_confidence, Number(0.0, 1.0), "Depth with less confidence becomes unknown"
+    )
+    min_range_m: float = _parameter(
+        Limits.min_range_m, Number(0.0, _MAX_RANGE_M), "Nearer depth becomes unknown; 0 is off"
+    )
+    max_range_m: float = _parameter(
+        Limits.max_range_m, Number(0.0, _MAX_RANGE_M), "Farther depth becomes unknown; 0 is off"
+    )
+    points_stride: int = _parameter(
+        1, Count(1, 64), "The point cloud takes one row and one column in this many"
+    )
 
     def __post_init__(self) -> None:
         for spec in fields(self):
@@ -81,6 +117,11 @@ class Settings:
                 object.__setattr__(self, spec.name, spec.metadata["rule"].check(value))
             except ValueError as allowed:
                 raise InputError(f"{spec.name} must be {allowed}, not {value!r:.120}") from None
+        if 0 < self.max_range_m <= self.min_range_m:
+            raise InputError(
+                f"max_range_m must be above min_range_m ({self.min_range_m:g}), or 0 for no limit, "
+                f"not {self.max_range_m:g}"
+            )
 
     @classmethod
     def from_parameters(cls, parameters: Mapping[str, Any]) -> "Settings":
@@ -88,11 +129,7 @@ class Settings:
         camera = cls(camera=parameters.get("camera", "")).camera
         preset = files.read_parameters(files.CONFIG_DIR / f"{camera}.yaml") if camera else {}
         values = {**preset, **parameters}
-        version = values.pop("format_version", files.FORMAT_VERSION)
-        if version != files.FORMAT_VERSION:
-            raise InputError(
-                f"format_version is {version!r}, and this release reads {files.FORMAT_VERSION}"
-            )
+        _check_version(values.pop("format_version", files.FORMAT_VERSION))
         known = [spec.name for spec in fields(cls)]
         for name in sorted(values.keys() - known):
             _object_to(name, known)
@@ -106,16 +143,27 @@ class Settings:
         return cls.from_parameters(parameters | given)
 
     def save(self, path: str | Path) -> None:
-        """Write the tunable values and all that differ from the preset, as a parameter file."""
-        preset = asdict(self.load(camera=self.camera)) | {"camera": ""}
-        files.write_parameters(
-            path,
-            {
-                name: value
-                for name, value in self.parameters().items()
-                if getattr(self, name) != preset[name] or name in ("lambda_gain", "depth_offset_px")
-            },
-        )
+        """Make a parameter file load as these settings, keeping its other sections and comments.
+
+        It gets the tunable values, and all that differ from the preset or from what it holds.
+        """
+        file = files.ParameterFile(Path(path))
+        held = file.parameters()
+        _check_version(held.get("format_version", files.FORMAT_VERSION))
+        preset = self.load(camera=self.camera).parameters() | {"camera": ""}
+        implied = {name: value for name, value in preset.items() if name not in _ALWAYS_SAVED}
+        changes = {
+            name: value
+            for name, value in self.parameters().items()
+            if not self._has(name, (implied | held).get(name))
+        }
+        file.update({"format_version": files.FORMAT_VERSION} | changes)
+
+    def _has(self, name: str, value: object) -> bool:
+        with suppress(ValueError):
+            rule = self.__dataclass_fields__[name].metadata["rule"]
+            return bool(rule.check(value) == getattr(self, name))
+        return False
 
     def parameters(self) -> dict[str, Any]:
         """The values as ROS parameters hold them."""
@@ -133,6 +181,9 @@ class Settings:
             "depth_info": self.depth_info_topic or _info_beside(self.depth_topic),
         }
 
+    def limits(self) -> Limits:
+        return Limits(self.fill_reach, self.min_confidence, self.min_range_m, self.max_range_m)
+
     def upsampler(self, dense: bool = False) -> "Upsampler":
         from dctnet_ros.upsampler import Upsampler  # Slow to import, and launch files need none.
 
@@ -143,6 +194,16 @@ class Settings:
             output_scale=self.output_scale,
             rectify_output=self.rectify_output,
             depth_offset_px=self.depth_offset_px,
+            temporal=self.temporal,
+            auto_align=self.auto_align,
+            **asdict(self.limits()),
+        )
+
+
+def _check_version(version: object) -> None:
+    if version != files.FORMAT_VERSION:
+        raise InputError(
+            f"format_version is {version!r:.120}, and this release reads {files.FORMAT_VERSION}"
         )
 
 
@@ -156,7 +217,7 @@ def _object_to(name: str, known: list[str]) -> None:
 
 
 def _with_transport(base_topic: str, transport: str) -> str:
-    return base_topic if transport == "raw" else f"{base_topic}/{transport}"
+    return base_topic if transport in ("raw", "points") else f"{base_topic}/{transport}"
 
 
 def _info_beside(base_topic: str) -> str:

@@ -9,6 +9,27 @@ from dctnet_ros.errors import InputError
 from dctnet_ros.settings import COLOR_FRAMES, PRESETS, Settings, read_parameters
 
 HEAD = "/**:\n  ros__parameters:\n"
+ROBOT = """\
+# Tuned on the rover.
+/**:
+    ros__parameters:
+        use_sim_time: no   # shared
+dctnet:
+    ros__parameters:
+        camera: 'realsense'
+        lambda_gain: 1e0  # by eye
+        depth_offset_px:
+        - 0.0  # right
+        - 0.0  # down
+
+# The planner.
+planner: {ros__parameters: {lambda_gain: 7, limit: .nan}}
+"""
+
+
+def bomb(form):
+    levels = (f"a{i + 1}: &a{i + 1} {form.format(', '.join([f'*a{i}'] * 9))}" for i in range(9))
+    return "\n".join(["a0: &a0 {x: {}}", *levels])
 
 
 @pytest.fixture
@@ -56,6 +77,71 @@ def test_what_is_saved_loads_the_same(tmp_path_factory, camera, changes):
     path = tmp_path_factory.getbasetemp() / "round_trip.yaml"
     original.save(path)
     assert Settings.load(path) == original
+
+
+@pytest.mark.parametrize(("encoding", "newline"), [("utf-8", "\n"), ("utf-16", "\r\n")])
+def test_saving_changes_only_the_values_that_differ(file_of, encoding, newline):
+    path = file_of(ROBOT.replace("\n", newline), encoding)
+    replace(Settings.load(path), lambda_gain=2, depth_offset_px=(1.5, -2), model="on").save(path)
+    added = "        format_version: 1\n        model: 'on'\n"
+    expected = ROBOT.replace("1e0", "2.0").replace("0.0  # right", "1.5  # right")
+    expected = expected.replace("0.0  # down\n", "-2.0  # down\n" + added)
+    assert path.read_bytes() == expected.replace("\n", newline).encode(encoding)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "# Nothing yet",
+        "planner:\n  ros__parameters:\n    lambda_gain: 7 # its own",
+        HEAD + "    use_sim_time: true\n",
+        "dctnet: {ros__parameters: {}}\n" + HEAD + "    lambda_gain:\n",
+        "front:\n  dctnet:\n    ros__parameters:\n      extrinsics:\n" + "      - 0.5\n" * 7,
+    ],
+)
+def test_saving_finds_or_makes_the_nodes_section(file_of, text):
+    path, tuned = file_of(text), Settings(lambda_gain=2, points_stride=4)
+    tuned.save(path)
+    assert Settings.load(path) == tuned
+    if "dctnet" not in text:
+        assert path.read_text().startswith(text)
+    if "planner" in text:
+        assert read_parameters(path, "/planner") == {"lambda_gain": 7}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "image_width: 640\n",
+        "\x89PNG\x00",
+        HEAD + "    format_version: 2\n",
+        "other: {ros__parameters: &shared {lambda_gain: 1}}\ndctnet: {ros__parameters: *shared}",
+    ],
+)
+def test_a_file_that_saving_would_harm_is_left_alone(file_of, text):
+    path = file_of(text)
+    with pytest.raises(InputError):
+        Settings(lambda_gain=2).save(path)
+    assert path.read_bytes() == text.encode()
+
+
+def test_a_file_from_release_0_1_opens_whole():
+    assert Settings.load(Path(__file__).with_name("version_1.yaml")) == replace(
+        Settings.load(camera="realsense"),
+        model="clean",
+        backend="onnxruntime",
+        lambda_gain=2.25,
+        output_scale=0.5,
+        rectify_output=True,
+        depth_offset_px=(1.5, -0.75),
+        depth_unit_m=1e-4,
+        extrinsics=(0.015, 0, 0, 0, 0.6, 0, 0.8),
+        sync_tolerance_s=1e-5,
+        rgb_transport="compressed",
+        depth_transport="compressedDepth",
+        depth_info_topic="/tof/info",
+        depth_rectified=True,
+    )
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -113,6 +199,10 @@ def test_one_file_serves_two_cameras_and_neither_is_guessed(file_of):
         ("lambda_gain: 2", "has no `ros__parameters:`"),
         ("", "has no `ros__parameters:`"),
         ("a: &a {b: *a}", "not valid YAML"),
+        (HEAD + "    points_stride: 1.5", "a whole number from 1"),
+        (HEAD + "    min_range_m: 2\n    max_range_m: 1", "above min_range_m"),
+        (bomb("[{}]"), "aliases expanded"),
+        (bomb("{{<<: [{}]}}"), "aliases expanded"),
     ],
 )
 def test_a_bad_file_is_refused_in_one_line(file_of, text, reason):
