@@ -36,10 +36,10 @@ def replay(
 ) -> None:
     """Play a bag to the real node, isolated from any robot, and measure latency and accuracy."""
     from dctnet_ros.settings import Settings
+    from dctnet_ros.tools.replay import run as live
     from dctnet_ros.tools.replay.limits import Limits
     from dctnet_ros.tools.replay.report import write_results
     from dctnet_ros.tools.report import report_path
-    from dctnet_ros.tools.ros_graph import replay as live
 
     chosen = {"model": model, "backend": backend, "lambda_gain": lambda_gain}
     topics = {"camera": camera, "rgb_topic": rgb_topic, "depth_topic": depth_topic}

@@ -27,8 +27,8 @@ from dctnet_ros.recordings.bags import BagWriter
 from dctnet_ros.recordings.camera_bag import write_image
 from dctnet_ros.settings import Settings
 from dctnet_ros.tools.evaluate.run import evaluate
+from dctnet_ros.tools.replay import run as live
 from dctnet_ros.tools.replay.limits import Limits
-from dctnet_ros.tools.ros_graph import replay as live
 from dctnet_ros.tools.ros_graph.background_node import spinning_node, wait_until
 from dctnet_ros.tools.ros_graph.isolation import private_graph
 
