@@ -51,6 +51,7 @@ setup(
         "safetensors>=0.4",
         "scikit-image>=0.22",
         "scipy>=1.11",
+        "tifffile>=2023.2.2",
         "tqdm>=4.57",
         "typer>=0.16",
     ],

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from dctnet_ros.cli import options
+from dctnet_ros.cli.outputs import FIGURES, Destination, check_outputs
 
 if TYPE_CHECKING:
     from dctnet_ros.upsampler import Upsampler
@@ -39,6 +40,7 @@ def bench(
     from dctnet_ros.tools.report import write_json
 
     settings = Settings.load(model=model, backend=backend)
+    check_outputs([Destination(json, FIGURES)], [Path(settings.model)])
     sizes = [options.parse_size(text) for text in size] if size else SIZES
 
     def node(upsample: "Upsampler") -> dict[str, Any]:

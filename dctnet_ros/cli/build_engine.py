@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from dctnet_ros.cli.options import ModelOption, parse_size
+from dctnet_ros.cli.outputs import Destination, check_outputs
 from dctnet_ros.errors import BackendError
 
 
@@ -26,6 +27,7 @@ def build_engine(
 
     frame = parse_size(size)
     weights = resolve(model or "default")
+    check_outputs([Destination(out)], [weights])
     try:
         from dctnet_ros.runtime.engine_ahead import build_ahead
     except ImportError as error:

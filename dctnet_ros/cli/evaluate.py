@@ -6,15 +6,15 @@ from typing import Annotated
 import typer
 
 from dctnet_ros.cli import options
+from dctnet_ros.cli.outputs import FIGURES, REPORT, Destination, check_outputs, report_path
 from dctnet_ros.errors import InputError
 
 PAPER_SCALE = 4
 
 
 def evaluate(
-    path: Annotated[
-        Path, typer.Argument(metavar="FOLDER|BAG", help="A recording, or a folder of scenes.")
-    ],
+    path: options.RecordingArgument,
+    calibration: options.CalibrationOption = None,
     camera: options.CameraOption = None,
     params: options.ParamsOption = None,
     model: options.ModelOption = None,
@@ -57,7 +57,7 @@ def evaluate(
     from dctnet_ros.recordings import open_source
     from dctnet_ros.settings import Settings
     from dctnet_ros.tools.evaluate.run import evaluate as run
-    from dctnet_ros.tools.report import report_path, write_json
+    from dctnet_ros.tools.report import write_json
 
     settings = Settings.load(
         params,
@@ -70,9 +70,12 @@ def evaluate(
         rgb_topic=rgb_topic,
         depth_topic=depth_topic,
     )
+    page = None if protocol else report_path("evaluate", report, json)
+    inputs = [path, calibration, params, Path(settings.model)]
+    check_outputs([Destination(page, REPORT), Destination(json, FIGURES)], inputs)
     if protocol not in (None, "paper"):
         raise InputError(f"--protocol must be paper, or left out, not {protocol!r}")
-    if protocol:
+    if page is None:
         from dctnet_ros.tools.evaluate.paper_protocol import evaluate_paper_protocol
 
         if withhold or report or output_scale:
@@ -89,11 +92,10 @@ def evaluate(
     if scale is not None:
         raise InputError("--scale belongs to --protocol paper; see --withhold")
     reuse_freed_memory()
-    with open_source(path, settings, truth_topic) as source:
+    with open_source(path, settings, truth_topic, calibration) as source:
         evaluation = run(source, source.settings.upsampler(dense), withhold, compare_every)
     typer.echo("\n".join([*evaluation.verdict(), "", str(evaluation.summary.table()), ""]))
     if json:
         write_json(json, evaluation.figures())
-    page = report_path("evaluate", report, json)
     evaluation.report().write(page)
     typer.echo(f"Report: {page}")

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from dctnet_ros.cli.options import LambdaGainOption, ModelOption, ParamsOption
+from dctnet_ros.cli.outputs import Destination, check_outputs
 from dctnet_ros.model.catalog import require_torch
 
 
@@ -24,14 +25,18 @@ def inspect(
 ) -> None:
     """Draw the edge attention, the shared and private features, and the error for one pair."""
     require_torch("inspecting a model")
+    from dctnet_ros.camera.calibration import Calibration
     from dctnet_ros.camera.files import read_depth
     from dctnet_ros.recordings.folder_source import load_files
-    from dctnet_ros.recordings.truth import TruthRegistrar
+    from dctnet_ros.recordings.source import TruthRegistrar
     from dctnet_ros.settings import Settings
     from dctnet_ros.tools.inspection import draw_insides
 
     settings = Settings.load(params, model=model, lambda_gain=lambda_gain)
-    inputs = load_files(rgb, depth, calibration, settings)
+    check_outputs(
+        [Destination(out)], [rgb, depth, truth, calibration, params, Path(settings.model)]
+    )
+    inputs = load_files(rgb, depth, calibration and Calibration.load(calibration), settings)
     truth_m = TruthRegistrar(settings)(inputs, read_depth(truth), None) if truth else None
     draw_insides(settings, inputs, truth_m, out)
     typer.echo(f"Picture: {out}")

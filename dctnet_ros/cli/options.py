@@ -44,6 +44,15 @@ ReportOption = Annotated[
 OutputScaleOption = Annotated[
     float | None, typer.Option("--output-scale", help="The output's size over the colour image's.")
 ]
+CalibrationOption = Annotated[
+    Path | None,
+    typer.Option(
+        "--calibration", metavar="JSON|YAML", help="For image files: ours, ROS's or Kalibr's."
+    ),
+]
+RecordingArgument = Annotated[
+    Path, typer.Argument(metavar="BAG|FOLDER", help="A bag, or a folder of images.")
+]
 DenseOption = Annotated[
     bool,
     typer.Option("--dense", help="Turn the guard off and answer every pixel: not for planning."),

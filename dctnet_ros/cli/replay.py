@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from dctnet_ros.cli import options
+from dctnet_ros.cli.outputs import FIGURES, REPORT, Destination, check_outputs, report_path
 
 
 def _limit(text: str) -> Any:
@@ -13,7 +14,7 @@ def _limit(text: str) -> Any:
 
 
 def replay(
-    bag: Annotated[Path, typer.Argument(help="A rosbag2 folder or file, or a ROS 1 bag.")],
+    path: options.RecordingArgument,
     rate: Annotated[float, typer.Option(help="Times the recorded speed.")] = 1.0,
     loop: Annotated[int, typer.Option(metavar="N", help="Play the bag N times.")] = 1,
     max_p99_ms: Annotated[float | None, _limit("the 99th percentile of latency is above X")] = None,
@@ -21,6 +22,7 @@ def replay(
     min_rate_hz: Annotated[float | None, _limit("the output's rate is below X")] = None,
     max_lost_pct: Annotated[float | None, _limit("more than X % of frames are lost")] = None,
     max_memory_mb: Annotated[float | None, _limit("the node's memory goes above X")] = None,
+    calibration: options.CalibrationOption = None,
     camera: options.CameraOption = None,
     params: options.ParamsOption = None,
     model: options.ModelOption = None,
@@ -34,22 +36,31 @@ def replay(
     json: options.JsonOption = None,
     report: options.ReportOption = None,
 ) -> None:
-    """Play a bag to the real node, isolated from any robot, and measure latency and accuracy."""
+    """Play a recording to the real node, apart from any robot, and measure what comes back."""
     from dctnet_ros.settings import Settings
     from dctnet_ros.tools.replay import run as live
     from dctnet_ros.tools.replay.limits import Limits
     from dctnet_ros.tools.replay.report import write_results
-    from dctnet_ros.tools.report import report_path
 
     chosen = {"model": model, "backend": backend, "lambda_gain": lambda_gain}
     topics = {"camera": camera, "rgb_topic": rgb_topic, "depth_topic": depth_topic}
     settings = Settings.load(
         params, **chosen, **topics, depth_unit_m=depth_unit_m, output_scale=output_scale
     )
-    limits = Limits(max_p99_ms, max_rmse_mm, min_rate_hz, max_lost_pct, max_memory_mb)
-    outcome = live.replay(bag, settings, limits, rate=rate, loops=loop, truth_topic=truth_topic)
-    typer.echo(outcome)
     report = report_path("replay", report, json)
+    inputs = [path, calibration, params, Path(settings.model)]
+    check_outputs([Destination(report, REPORT), Destination(json, FIGURES)], inputs)
+    limits = Limits(max_p99_ms, max_rmse_mm, min_rate_hz, max_lost_pct, max_memory_mb)
+    outcome = live.replay(
+        path,
+        settings,
+        limits,
+        rate=rate,
+        loops=loop,
+        truth_topic=truth_topic,
+        calibration=calibration,
+    )
+    typer.echo(outcome)
     write_results(outcome, report, json)
     typer.echo(f"\nReport: {report}")
     if not outcome.passed:

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from dctnet_ros.cli.options import ParamsOption
+from dctnet_ros.cli.outputs import WEIGHTS, Destination, check_outputs
 from dctnet_ros.model.catalog import require_torch
 from dctnet_ros.training.recipe import Architecture, Curriculum, Recipe
 
@@ -36,6 +37,7 @@ def train(
     folder = str(data) if data else None
     recipe = Recipe(architecture, curriculum, folder, init, steps, batch, crop, learning_rate, seed)
 
+    check_outputs([Destination(out, WEIGHTS)], [data, params, Path(init) if init else None])
     require_torch("training")
     from dctnet_ros.training.batches import simulated
     from dctnet_ros.training.run import train as run

@@ -7,13 +7,22 @@ from typing import Annotated
 import typer
 
 from dctnet_ros.cli import options
+from dctnet_ros.cli.outputs import (
+    FIGURES,
+    PARAMETERS,
+    REPORT,
+    Destination,
+    check_outputs,
+    report_path,
+)
 
 
 def tune(
-    path: Annotated[
-        Path, typer.Argument(metavar="FOLDER|BAG", help="A recording; ground truth is optional.")
+    path: options.RecordingArgument,
+    out: Annotated[
+        Path, typer.Option(metavar="YAML", help="The parameter file to write, or to update.")
     ],
-    out: Annotated[Path, typer.Option(metavar="YAML", help="The parameter file to write.")],
+    calibration: options.CalibrationOption = None,
     camera: options.CameraOption = None,
     params: options.ParamsOption = None,
     model: options.ModelOption = None,
@@ -30,26 +39,34 @@ def tune(
     """Find a camera's alignment and, given ground truth, its best λ gain."""
     from dctnet_ros.recordings import open_source
     from dctnet_ros.settings import Settings
-    from dctnet_ros.tools.report import report_path, write_json
+    from dctnet_ros.settings.files import ParameterFile, read_parameters
+    from dctnet_ros.tools.report import write_json
     from dctnet_ros.tools.tune.page import tuning_report
     from dctnet_ros.tools.tune.run import tune as run
 
-    for_robot = Settings.load(
-        params,
-        camera=camera,
-        model=model,
-        lambda_gain=lambda_gain,
-        output_scale=output_scale,
-        depth_unit_m=depth_unit_m,
-        rgb_topic=rgb_topic,
-        depth_topic=depth_topic,
+    page_path = report_path("tune", report, json)
+    results = [Destination(page_path, REPORT), Destination(json, FIGURES)]
+    check_outputs([*results, Destination(out, PARAMETERS)], [path, calibration])
+    # What the file to be updated already sets stays, unless --params or an option sets it too.
+    parameters = ParameterFile(out).parameters() | (read_parameters(params) if params else {})
+    given = {
+        "camera": camera,
+        "model": model,
+        "lambda_gain": lambda_gain,
+        "output_scale": output_scale,
+        "depth_unit_m": depth_unit_m,
+        "rgb_topic": rgb_topic,
+        "depth_topic": depth_topic,
+    }
+    for_robot = Settings.from_parameters(
+        parameters | {k: v for k, v in given.items() if v is not None}
     )
     # --backend is for this run alone: the robot may have another.
     settings = replace(for_robot, backend=backend or for_robot.backend)
-    with open_source(path, settings, truth_topic) as source:
+    with open_source(path, settings, truth_topic, calibration) as source:
         tuning = run(source)
     typer.echo("\n".join(tuning.verdict()))
-    page, page_path = tuning_report(tuning), report_path("tune", report, json)
+    page = tuning_report(tuning)
     out.parent.mkdir(parents=True, exist_ok=True)
     replace(tuning.settings, backend=for_robot.backend).save(out)
     page.write(page_path)

@@ -1,30 +1,30 @@
 """`dctnet upsample`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from dctnet_ros.cli import options
+from dctnet_ros.cli.outputs import Destination, check_outputs
 from dctnet_ros.errors import InputError
-
-if TYPE_CHECKING:
-    from dctnet_ros.settings import Settings
 
 
 def upsample(
     out: Annotated[
-        Path, typer.Option(metavar="FILE|BAG", help="A 16-bit PNG in millimetres, or a new bag.")
+        Path,
+        typer.Option(
+            metavar="PATH", help="For one pair, a .png, .tiff, .npy or .ply; else a new folder."
+        ),
     ],
-    bag: Annotated[Path | None, typer.Argument(metavar="[BAG]", help="A recording.")] = None,
+    path: Annotated[
+        Path | None, typer.Argument(metavar="[BAG|FOLDER]", help="A bag, or a folder of images.")
+    ] = None,
     rgb: Annotated[Path | None, typer.Option(metavar="FILE", help="One colour image.")] = None,
     depth: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Its depth: 16-bit, or float metres.")
     ] = None,
-    calibration: Annotated[
-        Path | None,
-        typer.Option(metavar="JSON", help="Needed unless the two images show the same view."),
-    ] = None,
+    calibration: options.CalibrationOption = None,
     dense: options.DenseOption = False,
     camera: options.CameraOption = None,
     params: options.ParamsOption = None,
@@ -37,12 +37,18 @@ def upsample(
     depth_topic: options.DepthTopicOption = None,
     also: Annotated[
         list[str] | None,
-        typer.Option(metavar="points|preview|rgb", help="Add this topic to the bag. Repeatable."),
+        typer.Option(metavar="NAME", help="Add confidence, points, preview or rgb. Repeatable."),
     ] = None,
     namespace: Annotated[str, typer.Option(help="Where in the bag depth_hr/ goes.")] = "/",
+    depth_format: Annotated[
+        str, typer.Option(metavar="png|tiff|npy", help="Of the depth images written for a folder.")
+    ] = "png",
 ) -> None:
-    """Upsample one pair of images, or add the node's output to a copy of a bag."""
+    """Upsample one pair or a folder of images, or add the node's output to a copy of a bag."""
+    from dctnet_ros.node.large_images import reuse_freed_memory
+    from dctnet_ros.recordings import BagSource, open_source
     from dctnet_ros.settings import Settings
+    from dctnet_ros.tools.upsampling import upsample_bag, upsample_folder, upsample_pair
 
     settings = Settings.load(
         params,
@@ -55,41 +61,18 @@ def upsample(
         rgb_topic=rgb_topic,
         depth_topic=depth_topic,
     )
-    if rgb and depth and not (bag or also):
-        _upsample_pair(settings, rgb, depth, calibration, dense, out)
-    elif bag and not (rgb or depth or calibration or dense):
-        _upsample_bag(settings, bag, also or [], namespace, out)
-    else:
-        raise InputError("give either BAG [--also], or --rgb and --depth [--calibration] [--dense]")
-
-
-def _upsample_pair(
-    settings: "Settings", rgb: Path, depth: Path, calibration: Path | None, dense: bool, out: Path
-) -> None:
-    from dctnet_ros.camera.files import write_depth
-    from dctnet_ros.recordings.folder_source import load_files
-    from dctnet_ros.tools.evaluate.metrics import coverage
-
-    inputs = load_files(rgb, depth, calibration, settings)
-    if out.exists() and any(out.samefile(path) for path in (rgb, depth)):
-        raise InputError(f"{out} is one of the inputs: choose another --out")
-    depth_m = settings.upsampler(dense)(*inputs, settings.lambda_gain).depth_m
-    out.parent.mkdir(parents=True, exist_ok=True)
-    write_depth(out, depth_m)
-    known_pct = coverage(depth_m)["coverage_pct"]
-    typer.echo(f"{out}: {depth_m.shape[1]}x{depth_m.shape[0]}, {known_pct:.1f} % known")
-
-
-def _upsample_bag(
-    settings: "Settings", path: Path, also: list[str], namespace: str, out: Path
-) -> None:
-    from dctnet_ros.node.large_images import reuse_freed_memory
-    from dctnet_ros.recordings import BagSource
-    from dctnet_ros.recordings.bags import Bag
-    from dctnet_ros.tools.upsampling import upsample_bag
-
+    if rgb and depth and not (path or also):
+        check_outputs([Destination(out)], [rgb, depth, calibration, params, Path(settings.model)])
+        typer.echo(f"{out}: {upsample_pair(settings, rgb, depth, calibration, dense, out)}")
+        return
+    if not path or rgb or depth:
+        raise InputError("give either BAG or FOLDER [--also], or --rgb and --depth")
     reuse_freed_memory()
-    with Bag(path) as bag:
-        source = BagSource(bag, settings)
-        frames = upsample_bag(source, out, also, namespace)
+    with open_source(path, settings, calibration=calibration) as source:
+        if not isinstance(source, BagSource):
+            frames = upsample_folder(source, out, also or [], depth_format, dense)
+        elif dense:
+            raise InputError("--dense is for images: a bag holds what the node would publish")
+        else:
+            frames = upsample_bag(source, out, also or [], namespace)
     typer.echo("\n".join([f"{out}: {frames} frames upsampled.", *source.losses()]))

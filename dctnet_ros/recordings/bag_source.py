@@ -1,7 +1,8 @@
 """The frames of a recording."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -14,15 +15,15 @@ from dctnet_ros.errors import InputError
 from dctnet_ros.recordings.bags import Bag, Record
 from dctnet_ros.recordings.discovery import CameraTopics, ImageTopic, find_topics
 from dctnet_ros.recordings.feed import Feed, RigReader, TimedPair, patient_pairer
-from dctnet_ros.recordings.frame import Frame, Source
+from dctnet_ros.recordings.source import Frame, Source, TruthLoader
 from dctnet_ros.registration.holes import Depth
 from dctnet_ros.settings import Settings
 from dctnet_ros.stream.rig import Frame as Inputs
 from dctnet_ros.stream.rig import MessagePair, Rig
 
 TRUTH_UNIT_M = 0.001
-NO_TRUTH = "no truth was near enough in time"
 SDK_TOPIC = "/file_version"
+_TRUTH_WAIT_NS = 1_500_000_000
 
 
 def find_bag_topics(bag: Bag, settings: Settings, truth_topic: str | None = None) -> CameraTopics:
@@ -44,10 +45,8 @@ class BagSource(Source):
     is_sequence = True
 
     def __init__(self, bag: Bag, settings: Settings, truth_topic: str | None = None) -> None:
-        self.bag, self.path, self.skipped = bag, bag.path, Counter()
-        self.topics = find_bag_topics(bag, settings, truth_topic)
-        self.settings = self.topics.configure(settings)
-        self.has_truth = self.topics.truth is not None
+        self.bag, self.topics = bag, find_bag_topics(bag, settings, truth_topic)
+        super().__init__(bag.path, self.topics.configure(settings))
         self._why_unpaired: str | None = None
 
     def extrinsics(self) -> tuple[float, ...]:
@@ -59,13 +58,13 @@ class BagSource(Source):
         return () if pair.registered else tuple(to_pose(*pair.pose))
 
     def expected_frames(self, with_truth: bool = False) -> int:
-        limits = [self.topics.depth, self.topics.truth if with_truth else None]
-        return min(self.bag.topics[image.name].count for image in limits if image)
+        limits = [self.topics.depth, *[self.topics.truth] * with_truth]
+        return min(self.bag.topics[image.name].count if image else 0 for image in limits)
 
     def frames(self, with_truth: bool = False) -> Iterator[Frame]:
-        if not with_truth:
-            return (frame_of(each.pair) for _, pairs in self.walk(()) for each in pairs)
-        return self._frames_with(self.topics.truth) if self.topics.truth else iter(())
+        if with_truth and self.topics.truth:
+            return self._frames_with(self.topics.truth)
+        return (frame_of(each.pair) for _, pairs in self.walk(()) for each in pairs)
 
     def walk(self, others: Iterable[str]) -> Iterator[tuple[Record | None, list[TimedPair]]]:
         """Each record of the camera's topics and of `others`, with the pairs that it completes.
@@ -91,31 +90,33 @@ class BagSource(Source):
         return super().no_frames_error()
 
     def _frames_with(self, topic: ImageTopic) -> Iterator[Frame]:
+        """Each frame waits for its truth until a later one has found its own, or time is up."""
         truths = self._truth_reader(topic)
         pairer = patient_pairer(self.settings.sync_tolerance_s)
+        waiting: deque[TimedPair] = deque()
 
-        def completed(matches: Iterable[Any]) -> Iterator[Frame]:
-            for truth, pair in matches:
-                with_color = truths.rig.pair(pair.images["rgb"], truth)
-                yield replace(frame_of(pair), load_truth=partial(_load_truth, with_color))
+        def released(matches: Iterable[Any], now_ns: float) -> Iterator[Frame]:
+            for truth, timed in matches:
+                while any(each is timed for each in waiting):
+                    pair = waiting.popleft().pair
+                    load = partial(_load_truth, truths.rig.pair(pair.images["rgb"], truth))
+                    yield frame_of(pair, load if pair is timed.pair else None)
+            while waiting and now_ns - waiting[0].time_ns > _TRUTH_WAIT_NS:
+                yield frame_of(waiting.popleft().pair)
 
         for record, pairs in self.walk({topic.name, *truths.topics}):
-            for pair, time_ns in pairs:
+            for timed in pairs:
+                waiting.append(timed)
                 # Unlike colour's stamp, depth's is never in two pairs.
-                yield from completed(
-                    pairer.add_depth(stamp_ns(pair.images["depth"]), pair, time_ns)
-                )
-            try:
+                stamp = stamp_ns(timed.pair.images["depth"])
+                yield from released(pairer.add_depth(stamp, timed, timed.time_ns), timed.time_ns)
+            with suppress(InputError):  # Counted already, or a frame with no truth.
                 if record and record.topic == topic.name:
-                    truth = self.bag.decode(record)
-                    yield from completed(pairer.add_color(stamp_ns(truth), truth, record.time_ns))
+                    truth, now_ns = self.bag.decode(record), record.time_ns
+                    yield from released(pairer.add_color(stamp_ns(truth), truth, now_ns), now_ns)
                 elif record:
                     truths.add(record)
-            except InputError:
-                continue  # Counted already, or as a frame with no truth.
-        yield from completed(pairer.flush())
-        if unmatched := sum(pairer.drops.values()):
-            self.skipped[NO_TRUTH] = unmatched
+        yield from released(pairer.flush(), float("inf"))
 
     def _truth_reader(self, truth: ImageTopic) -> RigReader:
         """Truth in the depth camera's frame shares that camera's pose and, if it has none, lens."""
@@ -140,10 +141,11 @@ class BagSource(Source):
         return RigReader(self.bag, Rig(settings), rgb, truth)
 
 
-def frame_of(pair: MessagePair) -> Frame:
+def frame_of(pair: MessagePair, load_truth: TruthLoader | None = None) -> Frame:
     stamp = pair.header.stamp
     name = f"{stamp.sec}.{stamp.nanosec:09d}"
-    return Frame(name, pair.decode, None, stamp_ns(pair), pair.header.frame_id)
+    stamps_ns = stamp_ns(pair.images["rgb"]), stamp_ns(pair.images["depth"])
+    return Frame(name, pair.decode, load_truth, stamps_ns)
 
 
 def _load_truth(pair: MessagePair, inputs: Inputs) -> tuple[Depth, Calibration | None]:

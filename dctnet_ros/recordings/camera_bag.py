@@ -1,5 +1,6 @@
 """Writes arrays into a bag as a camera driver would publish them."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,39 @@ from dctnet_ros.camera.lens import Camera
 from dctnet_ros.camera.transforms import to_pose
 from dctnet_ros.recordings.bags import BagWriter, Topic
 from dctnet_ros.recordings.bags.messages import TRANSFORMS
+from dctnet_ros.recordings.discovery import TRUTH_TOPIC
+from dctnet_ros.recordings.source import Source
+from dctnet_ros.settings import Settings
 from dctnet_ros.stream.health import CAMERA_INFO, IMAGE
 from dctnet_ros.stream.outputs import image_fields
 
 ENCODINGS = {"uint8": "rgb8", "uint16": "16UC1", "float32": "32FC1"}
+_READING = (
+    *("camera", "extrinsics", "depth_unit_m", "depth_is_range"),
+    *(f"{role}_{key}" for role in ("rgb", "depth") for key in ("topic", "info_topic", "rectified")),
+)
+READING_SETTINGS = {name: getattr(Settings(), name) for name in _READING}
+"""Those that read the bag of `write_recording`, whichever camera its frames came from."""
+
+
+def write_recording(source: Source, path: Path) -> None:
+    """The frames of a folder, as float metres. Still scenes come a second apart."""
+    with BagWriter(path) as bag:
+        for index, frame in enumerate(source.frames(with_truth=True), 1):
+            # To ROS, a stamp of zero is no stamp.
+            color_ns, depth_ns = (max(each, 1) for each in frame.stamps_ns or (index * 10**9,) * 2)
+            with source.skipping(frame):
+                rgb, depth_m, rig = inputs = frame.load()
+                truth = frame.load_truth and frame.load_truth(inputs)
+                if rig and "/tf_static" not in bag.topics:
+                    write_static_transform(bag, color_ns, "color", "depth", rig.R, rig.t)
+                write_image(bag, "/rgb/image_raw", color_ns, "color", rgb, rig and rig.color)
+                view = ("depth", depth_m, rig.depth) if rig else ("color", depth_m, None)
+                write_image(bag, "/depth/image_raw", depth_ns, *view)
+                if truth:
+                    write_image(bag, f"/{TRUTH_TOPIC}", color_ns, "color", truth[0])
+        if not bag.topics:
+            raise source.no_frames_error()
 
 
 def write_image(

@@ -1,72 +1,176 @@
-"""A folder of scenes: `<scene>/rgb.png`, `depth.png`, and maybe `truth.png`, `calibration.json`."""
+"""Image files as a recording: a folder for each still scene, or `rgb/` and `depth/` by stamp."""
 
+import logging
+import re
+from bisect import bisect
 from collections import Counter
 from collections.abc import Iterator
+from decimal import Decimal
+from functools import cache, partial
 from pathlib import Path
+from typing import NamedTuple
 
 from dctnet_ros.camera.calibration import Calibration
-from dctnet_ros.camera.files import read_color, read_depth
+from dctnet_ros.camera.files import COLOR_SUFFIXES, DEPTH_SUFFIXES, read_color, read_depth
 from dctnet_ros.errors import InputError
-from dctnet_ros.recordings.frame import Frame, Source
+from dctnet_ros.recordings.source import Frame, Source
 from dctnet_ros.settings import Settings
 from dctnet_ros.stream.health import check_units
 from dctnet_ros.stream.rig import Frame as Inputs
 
-COLOR_SUFFIXES = (".png", ".jpg", ".jpeg")
-DEPTH_SUFFIXES = (".png", ".tif", ".tiff")
+logger = logging.getLogger(__name__)
+
+ROLES = {
+    "rgb": (("rgb", "color", "colour"), COLOR_SUFFIXES),
+    "depth": (("depth",), DEPTH_SUFFIXES),
+    "truth": (("truth",), DEPTH_SUFFIXES),
+}
+"""What each image, or folder of images, may be called, and its files' suffixes."""
+CALIBRATION_NAMES = ("calibration.json", "calibration.yaml", "calibration.yml", "*camchain*.yaml")
+_NS_PER_COUNT = {13: 10**6, 16: 10**3, 19: 1}
+"""Unix time in milliseconds, microseconds or nanoseconds, by its number of digits."""
 
 
-def load_files(rgb: Path, depth: Path, calibration: Path | None, settings: Settings) -> Inputs:
+class Files(NamedTuple):
+    """Those of one frame."""
+
+    name: str
+    rgb: Path
+    depth: Path
+    truth: Path | None
+    calibration: Path | None
+    stamps_ns: tuple[int, int] | None = None
+
+
+def load_files(rgb: Path, depth: Path, lenses: Calibration | None, settings: Settings) -> Inputs:
     depth_m = read_depth(depth, settings.depth_unit_m)
     check_units(depth_m)
-    return Inputs(read_color(rgb), depth_m, Calibration.load(calibration) if calibration else None)
+    return Inputs(read_color(rgb), depth_m, lenses)
 
 
 class FolderSource(Source):
-    """The scenes under `path`, or the one scene in it. A calibration in `path` serves them all."""
+    """`calibration` is a file that takes the place of the folder's own."""
 
-    is_sequence = False
-
-    def __init__(self, path: Path, settings: Settings) -> None:
-        self.path, self.settings, self.skipped = path, settings, Counter()
-        folders = sorted(each for each in path.glob("[!.]*") if each.is_dir())
-        self._frames = [frame for frame in map(self._frame, folders) if frame]
-        self._frames = self._frames or [frame for frame in [self._frame(path)] if frame]
-        if not self._frames:
-            raise InputError(
-                f"{path} is neither a bag nor a folder of <scene>/rgb.png and <scene>/depth.png"
+    def __init__(self, path: Path, settings: Settings, calibration: Path | None = None) -> None:
+        super().__init__(path, settings)
+        self.calibration = cache(Calibration.load)
+        self._unpaired: Counter[str] = Counter()
+        shared = calibration or _calibration_in(path)
+        images = {role: _images_in(path, role) for role in ROLES}
+        if images["rgb"] and images["depth"]:
+            self.files = self._by_stamp(images, shared) or self._by_name(images, shared)
+        else:
+            folders = sorted(each for each in path.glob("[!.]*") if each.is_dir())
+            scenes = (
+                _scene(each, calibration or _calibration_in(each) or shared) for each in folders
             )
-        self.has_truth = self.expected_frames(with_truth=True) > 0
+            self.files = list(filter(None, scenes)) or list(filter(None, [_scene(path, shared)]))
+        if not self.files:
+            raise InputError(
+                f"{path} is neither a bag nor a folder of images: expected rgb/ and depth/ with"
+                " files named by stamp, or <scene>/rgb.png and <scene>/depth.png"
+            )
+        self.is_sequence = self.files[0].stamps_ns is not None
+        if shared:
+            self.calibration(shared)  # A bad one is refused once, and not at every frame.
 
     def frames(self, with_truth: bool = False) -> Iterator[Frame]:
-        untrue = len(self._frames) - self.expected_frames(with_truth)
-        self.skipped = +Counter({"the scene has no truth": untrue})
-        return (frame for frame in self._frames if frame.load_truth or not with_truth)
+        self.skipped = self._unpaired.copy()
+        return (self._frame(files, with_truth) for files in self.files)
 
     def expected_frames(self, with_truth: bool = False) -> int:
-        return sum(bool(frame.load_truth) or not with_truth for frame in self._frames)
+        return sum(bool(files.truth) or not with_truth for files in self.files)
 
-    def skip(self, frame: Frame, error: InputError) -> None:
-        """A mean over fewer scenes would be another figure, so a bad scene ends the run."""
-        raise InputError(f"scene {frame.name}: {error}") from error
+    def _frame(self, files: Files, with_truth: bool) -> Frame:
+        truth = files.truth if with_truth else None
+        load_truth = (lambda _: (read_depth(truth), None)) if truth else None
+        return Frame(files.name, partial(self._load, files), load_truth, files.stamps_ns)
 
-    def _frame(self, scene: Path) -> Frame | None:
-        rgb = _find(scene, ("rgb", "color"), COLOR_SUFFIXES)
-        depth, truth = (_find(scene, (stem,), DEPTH_SUFFIXES) for stem in ("depth", "truth"))
-        if not (rgb or depth):
-            return None
-        if not (rgb and depth):
-            raise InputError(f"{scene} has no {'depth' if rgb else 'rgb'}.png")
-        lenses = (folder / "calibration.json" for folder in (scene, self.path))
-        calibration = next((path for path in lenses if path.exists()), None)
-        return Frame(
-            scene.resolve().name,
-            lambda: load_files(rgb, depth, calibration, self.settings),
-            (lambda _: (read_depth(truth), None)) if truth else None,
-        )
+    def _load(self, files: Files) -> Inputs:
+        lenses = files.calibration and self.calibration(files.calibration)
+        return load_files(files.rgb, files.depth, lenses, self.settings)
+
+    def _by_stamp(self, images: dict[str, dict[str, Path]], lenses: Path | None) -> list[Files]:
+        """Each colour image with the nearest of the depth images that have it as their nearest."""
+        try:
+            colors, depths, truths = (
+                sorted((_stamp_ns(name), path) for name, path in images[role].items())
+                for role in ROLES
+            )
+        except ValueError:
+            return []
+        tolerance_ns = round(self.settings.sync_tolerance_s * 1e9)
+        offers = [(_nearest(colors, depth[0]), depth) for depth in depths]
+        offers.sort(key=lambda offer: -abs(offer[0][0] - offer[1][0]))
+        files = []
+        for (color_ns, color), (depth_ns, depth) in sorted(dict(offers).items()):
+            if abs(color_ns - depth_ns) <= tolerance_ns:
+                near = [_nearest(truths, color_ns)] if truths else []
+                truth = next(
+                    (path for at, path in near if abs(at - color_ns) <= tolerance_ns), None
+                )
+                files.append(Files(color.stem, color, depth, truth, lenses, (color_ns, depth_ns)))
+        if not files:
+            gap_s = min(abs(color[0] - depth[0]) for color, depth in offers) / 1e9
+            raise InputError(
+                f"no images of {self.path} pair: their stamps are {gap_s:g}"
+                f" s apart at the least, and sync_tolerance_s is {tolerance_ns / 1e9:g}"
+            )
+        cause = "no colour image of its own was within sync_tolerance_s"
+        self._unpaired += Counter({cause: len(depths) - len(files)})
+        return files
+
+    def _by_name(self, images: dict[str, dict[str, Path]], lenses: Path | None) -> list[Files]:
+        colors, depths, truths = (images[role] for role in ROLES)
+        names = sorted(colors.keys() & depths.keys())
+        if not names:
+            raise InputError(
+                f"no images of {self.path} pair: name each by its stamp in seconds, such as"
+                " 1305031232.861666.png, or give the two images of a pair the same name"
+            )
+        logger.warning("not every image is named by a stamp, so each pair is taken on its own")
+        self._unpaired += Counter({"no colour image has its name": len(depths) - len(names)})
+        return [Files(name, colors[name], depths[name], truths.get(name), lenses) for name in names]
 
 
-def _find(scene: Path, stems: tuple[str, ...], suffixes: tuple[str, ...]) -> Path | None:
-    files = {path.name.lower(): path for path in scene.iterdir()}
-    names = (stem + suffix for stem in stems for suffix in suffixes)
-    return next((files[name] for name in names if name in files), None)
+def _stamp_ns(name: str) -> int:
+    """Raises ValueError for any other name. A small whole number may be a frame's number."""
+    match = re.fullmatch(r"(\d{1,19})(\.\d+)?", name)
+    ns_per_count = match and _NS_PER_COUNT.get(len(match[1].lstrip("0")), match[2] and 10**9)
+    if not ns_per_count:
+        raise ValueError(name)
+    return int(Decimal(name) * ns_per_count)
+
+
+def _nearest(stamped: list[tuple[int, Path]], stamp_ns: int) -> tuple[int, Path]:
+    after = bisect(stamped, stamp_ns, key=lambda each: each[0])
+    return min(stamped[max(after - 1, 0) : after + 1], key=lambda each: abs(each[0] - stamp_ns))
+
+
+def _images_in(recording: Path, role: str) -> dict[str, Path]:
+    """The images in the role's folder, by name. Of two with one name, the first suffix wins."""
+    names, suffixes = ROLES[role]
+    folders = sorted(each for each in recording.iterdir() if each.name.lower() in names)
+    return _by_stem(folders[0], suffixes) if folders else {}
+
+
+def _by_stem(folder: Path, suffixes: tuple[str, ...]) -> dict[str, Path]:
+    files = [each for each in folder.glob("[!.]*") if each.suffix.lower() in suffixes]
+    files.sort(key=lambda each: -suffixes.index(each.suffix.lower()))
+    return {each.stem.lower(): each for each in files}
+
+
+def _scene(folder: Path, lenses: Path | None) -> Files | None:
+    rgb, depth, truth = (
+        next(filter(None, map(_by_stem(folder, suffixes).get, names)), None)
+        for names, suffixes in ROLES.values()
+    )
+    if not (rgb or depth):
+        return None
+    if not (rgb and depth):
+        raise InputError(f"{folder} has no {'depth' if rgb else 'rgb'}.png")
+    return Files(folder.resolve().name, rgb, depth, truth, lenses)
+
+
+def _calibration_in(folder: Path) -> Path | None:
+    return next((path for name in CALIBRATION_NAMES for path in sorted(folder.glob(name))), None)

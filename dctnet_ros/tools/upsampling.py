@@ -1,14 +1,26 @@
-"""`dctnet upsample BAG`: a copy of a recording, with what the node would have published."""
+"""`dctnet upsample`: one pair or a folder of images to files, and a bag to a bag."""
 
 import posixpath
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import cv2
+import numpy as np
+
+from dctnet_ros.camera.calibration import Calibration
+from dctnet_ros.camera.cloud import organised_cloud
+from dctnet_ros.camera.files import DEPTH_SUFFIXES, write_cloud, write_color, write_depth
+from dctnet_ros.camera.pairing import stamp_ns
+from dctnet_ros.camera.preview import colorize
 from dctnet_ros.errors import InputError
+from dctnet_ros.recordings import Source
 from dctnet_ros.recordings.bag_source import BagSource, frame_of
 from dctnet_ros.recordings.bags import BagWriter, Record, Topic
+from dctnet_ros.recordings.bags.writer import new_folder
 from dctnet_ros.recordings.camera_bag import header_fields
+from dctnet_ros.recordings.folder_source import load_files
+from dctnet_ros.settings import Settings
 from dctnet_ros.stream.outputs import OUTPUTS
 from dctnet_ros.tools.overlap import ahead
 from dctnet_ros.tools.progress import progress
@@ -26,6 +38,62 @@ class _Step(NamedTuple):
     prepared: Prepared | None = None
     header: dict[str, Any] | None = None
     time_ns: int = 0
+
+
+def upsample_pair(
+    settings: Settings, rgb: Path, depth: Path, calibration: Path | None, dense: bool, out: Path
+) -> str:
+    """Write the depth or, for a .ply, the cloud. Returns a line that describes it."""
+    is_cloud = out.suffix.lower() == ".ply"
+    if not (is_cloud or out.suffix.lower() in DEPTH_SUFFIXES):
+        raise InputError(f"{out}: --out must end in {', '.join(DEPTH_SUFFIXES)} or .ply")
+    inputs = load_files(
+        rgb, depth, Calibration.load(calibration) if calibration else None, settings
+    )
+    result = settings.upsampler(dense)(*inputs, settings.lambda_gain)
+    out.parent.mkdir(parents=True, exist_ok=True)
+    if is_cloud:
+        _write_points(out, result, settings)
+    else:
+        write_depth(out, result.depth_m)
+    height, width = result.depth_m.shape
+    return f"{width}x{height}, {100 * np.isfinite(result.depth_m).mean():.1f} % known"
+
+
+def upsample_folder(
+    source: Source, out: Path, extra_outputs: Sequence[str], depth_format: str, dense: bool
+) -> int:
+    """Write `depth/`, and a folder for each extra output. Returns the number of frames."""
+    settings = source.settings
+    writers: dict[str, tuple[str, Callable[[Path, Result], object]]] = {
+        "depth": (depth_format, lambda path, result: write_depth(path, result.depth_m)),
+        "confidence": ("png", _write_confidence),
+        "points": ("ply", lambda path, result: _write_points(path, result, settings)),
+        "preview": ("png", lambda path, result: write_color(path, colorize(result.depth_m))),
+        "rgb": ("png", lambda path, result: write_color(path, result.rgb)),
+    }
+    chosen = _chosen({"depth", *extra_outputs}, writers, settings)
+    upsampler, frames = settings.upsampler(dense), 0
+    with (
+        new_folder(out) as folder,
+        ahead(source.prepare(upsampler, source.load(source.frames()))) as prepared,
+        ahead(
+            (a.frame.name, upsampler.refine(b, settings.lambda_gain)) for a, b in prepared
+        ) as done,
+        progress("upsampling", source.expected_frames()) as bar,
+    ):
+        for frame_name, result in done:
+            for name in chosen:
+                suffix, write = writers[name]
+                (folder / name).mkdir(parents=True, exist_ok=True)
+                write(folder / name / f"{frame_name}.{suffix}", result)
+            if result.camera and source.is_sequence and not frames:
+                Calibration.registered(result.camera).save(folder / "calibration.json")
+            frames += 1
+            bar.update()
+        if not frames:
+            raise source.no_frames_error()
+    return frames
 
 
 def upsample_bag(
@@ -59,12 +127,29 @@ def upsample_bag(
     return frames
 
 
+def _chosen(wanted: set[str], known: Collection[str], settings: Settings) -> set[str]:
+    if unknown := wanted.difference(known):
+        raise InputError(f"there is no output {min(unknown)!r}: choose from {', '.join(known)}")
+    return wanted | {"rgb"} if settings.rectify_output else wanted
+
+
+def _write_points(path: Path, result: Result, settings: Settings) -> None:
+    if result.camera is None:
+        raise InputError("a point cloud needs the colour camera's lens: give --calibration")
+    cloud = organised_cloud(result.depth_m, result.rgb, result.camera)
+    write_cloud(path, cloud[:: settings.points_stride, :: settings.points_stride])
+
+
+def _write_confidence(path: Path, result: Result) -> None:
+    path.write_bytes(
+        cv2.imencode(".png", cv2.convertScaleAbs(result.confidence, alpha=255))[1].data
+    )
+
+
 def _outputs(source: BagSource, extra: Sequence[str], namespace: str) -> dict[str, Topic]:
     """The topic for each chosen key of OUTPUTS."""
     known = {posixpath.basename(key): key for key in OUTPUTS}
-    if unknown := set(extra) - known.keys():
-        raise InputError(f"there is no output {min(unknown)!r}: choose from {', '.join(known)}")
-    chosen = {*DEFAULT_OUTPUTS, *extra, *(["rgb"] if source.settings.rectify_output else [])}
+    chosen = _chosen({*DEFAULT_OUTPUTS, *extra}, known, source.settings)
     topics = {
         key: Topic(posixpath.join("/", namespace, key), OUTPUTS[key].type_name)
         for name, key in known.items()
@@ -85,12 +170,12 @@ def _prepare(source: BagSource, upsampler: Upsampler) -> Iterator[_Step]:
             held_bytes += len(record.payload) + RECORD_OVERHEAD_BYTES
         for pair, time_ns in pairs:
             frame = frame_of(pair)
-            try:
-                header = header_fields(frame.stamp_ns, frame.frame_id)
-                yield _Step(records, upsampler.prepare(*frame.load()), header, time_ns)
+            with source.skipping(frame):
+                header = header_fields(stamp_ns(pair), pair.header.frame_id)
+                yield _Step(
+                    records, upsampler.prepare(*frame.load(), frame.stamps_s), header, time_ns
+                )
                 records, held_bytes = [], 0
-            except InputError as error:
-                source.skip(frame, error)
         if held_bytes > MOST_HELD_BYTES:
             yield _Step(records)
             records, held_bytes = [], 0

@@ -8,9 +8,7 @@ import numpy as np
 
 from dctnet_ros.camera.arrays import is_known, resample
 from dctnet_ros.errors import InputError
-from dctnet_ros.recordings.folder_source import FolderSource
-from dctnet_ros.recordings.frame import Frame
-from dctnet_ros.recordings.truth import TruthRegistrar
+from dctnet_ros.recordings import FolderSource, Frame
 from dctnet_ros.registration.registrar import RegisteredPair, Registrar
 from dctnet_ros.settings import Settings
 from dctnet_ros.simulation.fields import Image, Rng
@@ -28,20 +26,19 @@ class _Example(NamedTuple):
 class _Reader:
     """Reads a scene whenever it is drawn, so a folder may be larger than memory."""
 
-    def __init__(self, settings: Settings, crop_px: int) -> None:
+    def __init__(self, source: FolderSource, crop_px: int) -> None:
+        self._source, settings = source, source.settings
         self._register = Registrar(
             settings.output_scale, settings.rectify_output, settings.depth_offset_px
         )
-        self._register_truth = TruthRegistrar(settings)
         self._crop_px = crop_px
 
     def read(self, frame: Frame) -> _Example:
-        assert frame.load_truth
-        inputs = frame.load()
-        pair = self._register(*inputs)
+        loaded = self._source.load_frame(frame)
+        pair, truth_m = self._register(*loaded.inputs), loaded.truth_m
+        assert truth_m is not None
         if min(pair.depth_m.shape) < self._crop_px:
             raise InputError(f"it is smaller than the crop of {self._crop_px} px: lower --crop")
-        truth_m = self._register_truth(inputs, *frame.load_truth(inputs))
         if not (is_known(truth_m).any() and is_known(pair.depth_m).any()):
             raise InputError("its depth or its truth is empty")
         return _Example(pair, resample(truth_m, pair.depth_m.shape))
@@ -59,15 +56,14 @@ class _Reader:
 def folder_sources(folder: Path, settings: Settings, crop_px: int) -> tuple[Source, Source]:
     """Sources for training and for validation. Every tenth scene is held out, if there are two."""
     source = FolderSource(folder, settings)
-    frames = list(source.frames(with_truth=True))
+    source.is_sequence = False  # Frames are drawn in any order, and none may be bad.
+    frames = [frame for frame in source.frames(with_truth=True) if frame.load_truth]
     if not frames:
         raise InputError(f"training needs truth, and no scene in {folder} has a truth.png")
-    reader = _Reader(settings, crop_px)
+    reader = _Reader(source, crop_px)
     for frame in frames:  # A bad scene stops the run now, not hours into it.
-        try:
+        with source.skipping(frame):
             reader.read(frame)
-        except InputError as error:
-            source.skip(frame, error)
     training = [frame for index, frame in enumerate(frames) if index % HELD_OUT_EVERY != 1]
     held_out = frames[1::HELD_OUT_EVERY] or frames
     return partial(reader.samples, training), partial(reader.samples, held_out)

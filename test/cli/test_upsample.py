@@ -142,3 +142,34 @@ def test_the_output_equals_the_live_nodes(tmp_path):
                 assert live == {name: offline[name][index] for name in NEW_TOPICS}
         finally:
             node.stop()
+
+
+def test_a_cloud_holds_each_known_pixel_with_its_colour(tmp_path, pair):
+    with pytest.raises(InputError, match="give --calibration"):
+        dctnet("upsample", *pair, "--out", tmp_path / "a.ply")
+    CALIBRATION.save(tmp_path / "rig.json")
+    dctnet("upsample", *pair, "--calibration", tmp_path / "rig.json", "--out", tmp_path / "a.ply")
+    header, body = (tmp_path / "a.ply").read_bytes().split(b"end_header\n", 1)
+    points, known = np.frombuffer(body, [("xyz", "<f4", 3), ("rgb", "u1", 3)]), expected_m() > 0
+    assert f"element vertex {known.sum()}\nproperty float x".encode() in header
+    np.testing.assert_array_equal(points["rgb"], recordings.color(128)[known])
+    pixels = CALIBRATION.color.project(points["xyz"])
+    np.testing.assert_allclose(pixels, np.argwhere(known)[:, ::-1], atol=1e-3)
+    np.testing.assert_array_equal(points["xyz"][:, 2], expected_m()[known])
+
+
+def test_a_folder_is_upsampled_as_one_stream(tmp_path):
+    upsample, rng, expected = Upsampler(), np.random.default_rng(0), []
+    for name in "rgb", "depth":
+        (tmp_path / "in" / name).mkdir(parents=True)
+    CALIBRATION.save(tmp_path / "in/calibration.json")
+    for stamps_s in (5.0, 5.01), (5.04, 5.05), (5.08, 5.09):
+        depth_m = recordings.view(32, "tof") * rng.normal(1, 0.003, (24, 32)).astype(np.float32)
+        write_color(tmp_path / f"in/rgb/{stamps_s[0]}.png", recordings.color(128))
+        write_depth(tmp_path / f"in/depth/{stamps_s[1]}.npy", depth_m)
+        expected.append(upsample(recordings.color(128), depth_m, CALIBRATION, 1, stamps_s).depth_m)
+    out = tmp_path / "out"
+    dctnet("upsample", tmp_path / "in", "--out", out, "--depth-format", "npy", "--also", "points")
+    np.testing.assert_array_equal([np.load(f) for f in sorted(out.glob("depth/*"))], expected)
+    assert sorted(path.name for path in out.glob("points/*")) == ["5.0.ply", "5.04.ply", "5.08.ply"]
+    assert Calibration.load(out / "calibration.json") == Calibration.registered(CALIBRATION.color)

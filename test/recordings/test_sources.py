@@ -5,17 +5,17 @@ import pytest
 from recordings import examples as recordings
 from recordings.examples import MS, PERIOD_NS, START_NS, record, rewrite, view
 
+from dctnet_ros import Calibration
 from dctnet_ros.camera.files import write_color, write_depth
 from dctnet_ros.errors import InputError
-from dctnet_ros.recordings import open_source
+from dctnet_ros.recordings import as_bag, open_source
 from dctnet_ros.recordings.bags import BagWriter
-from dctnet_ros.recordings.truth import TruthRegistrar
 from dctnet_ros.settings import Settings
 
 
 def stamps(path, with_truth=False):
     with open_source(path, Settings()) as source:
-        return [frame.stamp_ns - START_NS for frame in source.frames(with_truth)]
+        return [frame.stamps_ns[0] - START_NS for frame in source.frames(with_truth)]
 
 
 def delay(topic, by_ns):
@@ -107,12 +107,74 @@ def test_truth_is_matched_by_stamp(tmp_path, delay_ns):
 def test_truth_of_any_size_or_frame_lands_on_the_colours_view(tmp_path, truth, output_scale, width):
     settings = Settings(output_scale=output_scale)
     with open_source(record(tmp_path / "bag", 1, truth), settings) as source:
-        (frame,) = source.frames(with_truth=True)
-        inputs = frame.load()
-        truth_m = TruthRegistrar(settings)(inputs, *frame.load_truth(inputs))
+        truth_m = next(source.load(source.frames(with_truth=True))).truth_m
     known = np.isfinite(truth_m)
     assert known.mean() > 0.9
     assert np.mean(np.abs(truth_m - view(width))[known] > 0.01) < 0.01
+
+
+def test_frames_between_rare_truths_keep_their_place(tmp_path):
+    def thin(records):
+        late = START_NS + 3 * PERIOD_NS, START_NS + 70 * PERIOD_NS
+        return [r for r in records if "truth" not in r.topic or r.time_ns in late]
+
+    path = rewrite(record(tmp_path / "bag", 75, {"width": 8}), tmp_path / "rare", thin)
+    with open_source(path, Settings()) as source:
+        frames = list(source.frames(with_truth=True))
+    assert [frame.stamps_ns[0] for frame in frames] == [START_NS + n * PERIOD_NS for n in range(75)]
+    assert [index for index, frame in enumerate(frames) if frame.load_truth] == [3, 70]
+
+
+def write_images(folder, **names):
+    for role, stems in names.items():
+        (folder / role).mkdir(parents=True)
+        for stem in stems:
+            if role in ("rgb", "color"):
+                write_color(folder / role / f"{stem}.jpg", recordings.color(16))
+            else:
+                write_depth(folder / role / f"{stem}.png", view(8))
+    return folder
+
+
+@pytest.mark.parametrize(
+    "name", [lambda ms: f"{ms / 1000:.6f}", str, lambda ms: f"{ms}000", lambda ms: f"{ms}000000"]
+)
+def test_images_named_by_stamp_pair_with_the_nearest(tmp_path, name):
+    def names(*times_ms):
+        return [name(START_NS // MS + each) for each in times_ms]
+
+    write_images(tmp_path, rgb=names(0, 33, 66, 99), depth=names(-14, 30, 40, 200), truth=names(33))
+    (tmp_path / "rgb/Thumbs.db").touch()
+    with open_source(tmp_path, Settings()) as source:
+        frames = list(source.frames(with_truth=True))
+    assert [[(ns - START_NS) // MS for ns in f.stamps_ns] for f in frames] == [[0, -14], [33, 30]]
+    assert [bool(frame.load_truth) for frame in frames] == [False, True]
+    assert source.is_sequence and source.skipped.total() == 2
+
+
+def test_stamps_are_in_numeric_order_and_frame_numbers_are_no_stamps(tmp_path):
+    write_images(tmp_path / "a", color=["9.9", "10.0"], depth=["9.9", "10.0"])
+    assert stamps(tmp_path / "a") == [9_900 * MS - START_NS, 10_000 * MS - START_NS]
+    write_images(tmp_path / "b", rgb=["000001", "000002"], depth=["000001", "000002"])
+    with open_source(tmp_path / "b", Settings()) as source:
+        assert [frame.stamps_s for frame in source.frames()] == [None, None]
+    for depth, cause in (("7.5", "6 s apart"), ("left", "name each by its stamp")):
+        with pytest.raises(InputError, match=cause):
+            stamps(write_images(tmp_path / depth, rgb=["1.5"], depth=[depth]))
+
+
+def test_a_folder_as_a_bag_gives_the_same_frames(tmp_path):
+    write_images(tmp_path, rgb=["1.00", "1.04"], depth=["1.01", "1.05"], truth=["1.04"])
+    rig = Calibration(recordings.camera(8), recordings.camera(16), np.eye(3), (-0.05, 0, 0))
+    rig.save(tmp_path / "calibration.json")
+    settings = Settings.load(camera="azure_kinect", depth_unit_m=0.0002)
+    with open_source(tmp_path, settings) as folder, as_bag(folder) as bag:
+        both = [list(each.load(each.frames(with_truth=True))) for each in (folder, bag)]
+    for file, message in zip(*both, strict=True):
+        assert file.frame.stamps_ns == message.frame.stamps_ns
+        assert message.inputs.calibration == rig
+        np.testing.assert_array_equal(file.inputs.depth_m, message.inputs.depth_m)
+        np.testing.assert_array_equal(file.truth_m, message.truth_m)
 
 
 def test_folders_take_a_single_scene_and_name_what_is_missing(tmp_path):

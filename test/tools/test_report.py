@@ -7,13 +7,13 @@ import cv2
 import numpy as np
 from matplotlib.figure import Figure
 
+from dctnet_ros.cli.outputs import report_path
 from dctnet_ros.tools.report import (
     Gallery,
     Picture,
     Report,
     Section,
     Table,
-    report_path,
     write_json,
 )
 

@@ -12,9 +12,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import yaml
 from rosbags.rosbag2 import Reader
 
+from dctnet_ros.bounded_yaml import load_yaml
 from dctnet_ros.errors import InputError
 from dctnet_ros.recordings.bags.messages import Record, Topic
 
@@ -34,9 +34,9 @@ def storage_files(folder: Path) -> list[Path]:
     if not (present and metadata.exists()):
         return present
     try:
-        listed = yaml.safe_load(metadata.read_bytes())["rosbag2_bagfile_information"]
+        listed = load_yaml(metadata.read_bytes())["rosbag2_bagfile_information"]
         paths = [folder / Path(name).name for name in listed["relative_file_paths"]]
-    except (yaml.YAMLError, KeyError, TypeError) as error:
+    except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"{metadata} is damaged: remove it to read the files beside it") from error
     if missing := [path.name for path in paths if not path.exists()]:
         raise InputError(f"{folder} is incomplete: its metadata lists {', '.join(missing)}")

@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from dctnet_ros.errors import InputError
 from dctnet_ros.recordings import Source
-from dctnet_ros.recordings.truth import TruthRegistrar, withhold
+from dctnet_ros.recordings.source import withholding
 from dctnet_ros.registration.holes import Depth
 from dctnet_ros.tools.evaluate.scorecard import Answer, Scorecard
 from dctnet_ros.tools.evaluate.summary import Summary
@@ -81,15 +80,7 @@ def evaluate(
 def _prepare(
     source: Source, upsampler: Upsampler, with_truth: bool, withheld: int | None
 ) -> Iterator[tuple[str, Prepared, Depth | None]]:
-    register_truth = TruthRegistrar(source.settings, with_depth_offset=bool(withheld))
-    for frame in source.frames(with_truth):
-        try:
-            inputs, truth_m = frame.load(), None
-            if withheld:
-                truth_m = register_truth(inputs, inputs.depth_m, inputs.calibration)
-                inputs = withhold(inputs, withheld)
-            elif frame.load_truth:
-                truth_m = register_truth(inputs, *frame.load_truth(inputs))
-            yield frame.name, upsampler.prepare(*inputs), truth_m
-        except InputError as error:
-            source.skip(frame, error)
+    frames = withholding(source, withheld) if withheld else source.load(source.frames(with_truth))
+    for loaded, prepared in source.prepare(upsampler, frames):
+        if loaded.truth_m is not None or not with_truth:
+            yield loaded.frame.name, prepared, loaded.truth_m

@@ -25,7 +25,8 @@ def run_demo(folder: Path, settings: Settings, frames: int) -> Outcome:
     """Record a bag in `folder`, in place of an earlier demo's, and replay it."""
     require_ros()
     bag = folder / BAG_NAME
-    if bag.is_dir():
+    earlier = {bag / "metadata.yaml", *bag.glob(f"{BAG_NAME}*.mcap")}
+    if bag.is_dir() and not bag.is_symlink() and earlier.issuperset(bag.iterdir()):
         shutil.rmtree(bag)
     write_demo_bag(bag, demo_rig(COLOR_SIZE, DEPTH_SIZE), frames)
     return replay(bag, settings)

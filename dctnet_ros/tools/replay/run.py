@@ -3,8 +3,7 @@
 from pathlib import Path
 
 from dctnet_ros.errors import InputError
-from dctnet_ros.recordings import BagSource
-from dctnet_ros.recordings.bags import Bag
+from dctnet_ros.recordings import as_bag, open_source
 from dctnet_ros.settings import Settings
 from dctnet_ros.tools.doctor.checks import Level, examine
 from dctnet_ros.tools.evaluate.summary import Summary
@@ -26,6 +25,7 @@ def replay(
     rate: float = 1.0,
     loops: int = 1,
     truth_topic: str | None = None,
+    calibration: Path | None = None,
     scored: bool = True,
 ) -> Outcome:
     """Play the bag `loops` times at `rate` times its speed. Unless `scored`, only time it."""
@@ -36,8 +36,7 @@ def replay(
     require_ros()
     from dctnet_ros.tools.replay.session import measure
 
-    with Bag(path) as bag:
-        source = BagSource(bag, settings, truth_topic)
+    with open_source(path, settings, truth_topic, calibration) as opened, as_bag(opened) as source:
         if limits.max_rmse_mm is not None and not source.has_truth:
             raise InputError(
                 f"--max-rmse-mm needs truth, and {path} has none: name it with --truth-topic, "

@@ -6,8 +6,7 @@ from dctnet_ros.tools.report.page import (
     Report,
     Section,
     Table,
-    report_path,
     write_json,
 )
 
-__all__ = ["Gallery", "Picture", "Report", "Section", "Table", "report_path", "write_json"]
+__all__ = ["Gallery", "Picture", "Report", "Section", "Table", "write_json"]

@@ -98,15 +98,6 @@ class Report:
         _write_text(path, templates.get_template("page.html").render(report=self))
 
 
-def report_path(command: str, report: Path | None, json_path: Path | None) -> Path:
-    """Where it was asked for, or else beside the JSON, or else in the working folder."""
-    if report:
-        return report
-    if json_path and json_path.suffix == ".json":
-        return json_path.with_suffix(".html")
-    return Path(f"dctnet-{command}.html")
-
-
 def write_json(path: Path, figures: Mapping[str, Any]) -> None:
     """Write `figures` under this format's version. A figure that is unknown must be None."""
     versioned = {"format_version": JSON_FORMAT_VERSION, **figures}

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dctnet_ros.registration.alignment import MIN_FRAMES, frame_groups
 from dctnet_ros.tools.evaluate.metrics import MeanScores, Scores
 
 GAINS = (0.0, 0.5, 1.0, 1.5, 2.0, 3.0, 4.0)
@@ -36,11 +35,11 @@ def choose_gain(sweep: Sweep, current: float) -> GainChoice:
     best = _best(curve, current)
     if best == current:
         return GainChoice(current, f"{keep}: no other gain is clearly better.", curve)
-    if len(frames) < MIN_FRAMES:
+    if len(frames) < 2:
         return GainChoice(current, f"{keep}: one frame with truth can't confirm another.", curve)
 
     savings_mm = []
-    for group in frame_groups(len(frames)):
+    for group in np.array_split(frames, min(len(frames), 4)):
         chosen = _best(_means(sweep, np.delete(frames, group).tolist()), current)
         held_out = _means(sweep, group.tolist())
         savings_mm.append(held_out[current]["rmse_mm"] - held_out[chosen]["rmse_mm"])

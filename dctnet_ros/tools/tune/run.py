@@ -8,12 +8,9 @@ from typing import Any
 import numpy as np
 
 from dctnet_ros.camera.arrays import is_known
-from dctnet_ros.errors import InputError
 from dctnet_ros.recordings import Source
-from dctnet_ros.recordings.truth import TruthRegistrar
 from dctnet_ros.registration.alignment import Alignment, measure_alignment
 from dctnet_ros.registration.holes import Depth
-from dctnet_ros.registration.registrar import Registrar
 from dctnet_ros.settings import Settings
 from dctnet_ros.stream.rig import Frame as Inputs
 from dctnet_ros.tools.evaluate.metrics import MeanScores, Scores, depth_edges, score
@@ -111,20 +108,12 @@ class _Example:
 
 def _sample(source: Source, action: str, with_truth: bool) -> Iterator[tuple[Inputs, Depth | None]]:
     """Usable frames, spread over the whole recording."""
-    settings, expected = source.settings, source.expected_frames(with_truth)
+    expected = source.expected_frames(with_truth)
     step = max(1, -(-expected // (GAIN_FRAMES if with_truth else ALIGNMENT_FRAMES)))
-    check, register_truth = Registrar(1.0, settings.rectify_output), TruthRegistrar(settings)
+    frames = (frame for frame in source.frames(with_truth) if frame.load_truth or not with_truth)
     with progress(action, -(-expected // step)) as bar:
-        for frame in islice(source.frames(with_truth), 0, None, step):
-            try:
-                inputs, truth_m = frame.load(), None
-                check(*inputs)
-                if with_truth and frame.load_truth:
-                    truth_m = register_truth(inputs, *frame.load_truth(inputs))
-            except InputError as error:
-                source.skip(frame, error)
-            else:
-                yield inputs, truth_m
+        for loaded in source.load(islice(frames, 0, None, step)):
+            yield loaded.inputs, loaded.truth_m
             bar.update()
 
 
