@@ -1,34 +1,136 @@
-"""How noisy a depth sensor is, judged from one of its images."""
+"""How noisy a depth sensor is, judged from one of its images.
+
+Inverse depth is linear across a plane, so a sample's distance from the line through two
+neighbours is noise, unless an edge or a curve lies between them. Those are left out as outliers.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-_LAG_PX = 3
-_SAMPLES = 4096
-_LEAST = 1e-4
-_MEDIAN_OF_SECOND_DIFFERENCE = 0.6745 * 6**0.5
-"""For noise of unit deviation."""
+from dctnet_ros.jit import compiled
+
+Reals = NDArray[np.float32]
+
+_SITES = 512
+_TRIES_PER_SITE = 32  # A projected lidar scan covers few of the pixels.
+_WIDEST_GAP_PX = 16
+_LAGS_ACROSS = 80
+_LAG_RATIO = 3
+_SHORT, _USUAL, _LONG, _DEPTH, _STEP = range(5)  # The columns of a table of samples.
+_SHORTEST_LAG_PX = 3
+_SPREAD = (0.7548776662, 0.5698402910)  # Multiples of these cover a square evenly, on no grid.
+_LEAST, _MOST = 1e-4, 0.1
+_COARSEST_STEP = 0.03  # A larger step between two levels is an edge, not quantisation.
+_SURELY_NOISE = 0.15  # The share of residuals, smallest first, that the estimate starts from.
+_OUTLIER_DEVIATIONS = 2.5
+_TRIMMED_DEVIATION = 0.94  # What that cut leaves of a normal distribution's deviation.
+_FEWEST = 12
+_FEWEST_IN_A_GROUP = 48
+_DISTINCT_RANGES = 1.3
+_MOST_GROWTH = 4  # Times stereo's. Anything that grows faster with distance is clutter.
 
 
 class Noise(NamedTuple):
     """The standard deviation of a measurement, as a share of its depth."""
 
     share: float
+    share_per_m: float = 0.0
+    """What each metre of distance adds. A stereo camera's noise is nearly all of this kind."""
+    fine: float = 1.0
+    """The part of it that shows between nearby pixels. The rest is slow waves."""
 
-    def at(self, depth_m: NDArray[np.float32]) -> NDArray[np.float32]:
-        return np.full_like(depth_m, self.share)
+    def at(self, depth_m: Reals) -> Reals:
+        return np.float32(self.share) + np.float32(self.share_per_m) * depth_m
 
 
-def estimate_noise(depth_m: NDArray[np.float32]) -> Noise:
-    """From the bends of inverse depth, which a plane does not have. Takes the sensor's own grid."""
-    lag = max(1, min(_LAG_PX, depth_m.shape[1] // 16))
-    step = max(1, int((depth_m.size / _SAMPLES) ** 0.5))
-    rows = depth_m[::step]
-    left, middle, right = rows[:, : -2 * lag], rows[:, lag:-lag], rows[:, 2 * lag :]
-    with np.errstate(all="ignore"):
-        bends = np.abs(middle[:, ::step] * (1 / left[:, ::step] + 1 / right[:, ::step]) - 2)
-    bends = bends[np.isfinite(bends)]
-    typical = float(np.median(bends)) if bends.size else 0.0
-    return Noise(max(typical / _MEDIAN_OF_SECOND_DIFFERENCE, _LEAST))
+def estimate_noise(depth_m: Reals) -> Noise:
+    """Counts correlated noise and quantisation too. Takes the image on the sensor's own grid."""
+    side = max(depth_m.shape)
+    lag_px = max(1, min(side // 10, _SHORTEST_LAG_PX), side // _LAGS_ACROSS)
+    lags_px = max(1, lag_px // _LAG_RATIO), lag_px, lag_px * _LAG_RATIO
+    samples = _sample(np.ascontiguousarray(depth_m), lags_px)
+    if len(samples) < _FEWEST:
+        return Noise(_LEAST)
+    short, usual, long = (_deviation(samples, column) for column in (_SHORT, _USUAL, _LONG))
+    # Residuals also grow with the lag on curved things, but only waves make them grow at both.
+    waves = max(1.0, min(usual / short, long / usual, _LAG_RATIO))
+    share, per_m = _growth(samples) or (usual, 0.0)
+    return Noise(waves * share, waves * per_m, 1 / waves)
+
+
+def _growth(samples: Reals) -> tuple[float, float] | None:
+    """The line through the near samples' noise and the far ones', if the scene has both."""
+    samples = samples[np.argsort(samples[:, _DEPTH])]
+    depths_m, strays = samples[:, _DEPTH], len(samples) // 30
+    middle_m = np.sqrt(depths_m[strays] * depths_m[-1 - strays])
+    near, far = np.split(samples, [np.searchsorted(depths_m, middle_m)])
+    if min(len(near), len(far)) < _FEWEST_IN_A_GROUP:
+        return None
+    near_m, far_m = (float(group[len(group) // 2, _DEPTH]) for group in (near, far))
+    near_share, far_share = _deviation(near, _USUAL), _deviation(far, _USUAL)
+    if far_m < _DISTINCT_RANGES * near_m or far_share / near_share > _MOST_GROWTH * far_m / near_m:
+        return None
+    per_m = min(max((far_share - near_share) / (far_m - near_m), 0), far_share / far_m)
+    return max(far_share - per_m * far_m, _LEAST), per_m
+
+
+def _deviation(samples: Reals, column: int) -> float:
+    """Takes in residuals, smallest first, until the next is an outlier to those before it."""
+    squares = np.sort(samples[:, column][samples[:, column] >= 0]).astype(np.float64) ** 2
+    if len(squares) < _FEWEST:
+        return _LEAST
+    variances = np.cumsum(squares) / np.arange(1, len(squares) + 1)
+    start = max(int(_SURELY_NOISE * len(squares)), min(len(squares) // 2, _FEWEST_IN_A_GROUP))
+    steps = np.sort(samples[:, _STEP][samples[:, _STEP] > 0])
+    step = float(steps[len(steps) // 2]) if len(steps) >= _FEWEST // 2 else 0.0
+    limits = np.maximum(_OUTLIER_DEVIATIONS**2 * variances[start:], step**2)
+    last = start + int(np.argmax(np.append(squares[start + 1 :], np.inf) > limits))
+    deviation = variances[last] ** 0.5 / _TRIMMED_DEVIATION
+    return float(min(max(deviation, step / 12**0.5, _LEAST), _MOST))
+
+
+@compiled
+def _sample(depth_m: Reals, lags_px: tuple[int, int, int]) -> Reals:
+    """A row for each site and axis: residuals or -1, depth, and the quantisation step or 0."""
+    height, width = depth_m.shape
+    samples = np.empty((2 * _SITES, 5), np.float32)
+    count = 0
+    for site in range(min(_SITES * _TRIES_PER_SITE, depth_m.size)):
+        y, x = int(site * _SPREAD[0] % 1 * height), int(site * _SPREAD[1] % 1 * width)
+        if depth_m.size <= _SITES:
+            y, x = divmod(site, width)
+        own_m = depth_m[y, x]
+        for down in range(2 if 0 < own_m < np.inf else 0):
+            right = 1 - down
+            for column, lag_px in enumerate(lags_px):
+                before, before_m = _next_sample(depth_m, y, x, -down, -right, lag_px)
+                after, after_m = _next_sample(depth_m, y, x, down, right, lag_px)
+                weight = after / (before + after)
+                residual = abs(weight * own_m / before_m + (1 - weight) * own_m / after_m - 1)
+                residual /= np.sqrt(1 + weight**2 + (1 - weight) ** 2)
+                samples[count, column] = residual if before and after else -1
+            if samples[count, _SHORT] >= 0:
+                a_m, b_m = depth_m[y - down, x - right], depth_m[y + down, x + right]
+                step = abs(a_m - b_m) / own_m if (a_m == own_m) != (b_m == own_m) else 0
+                samples[count, _DEPTH] = own_m
+                samples[count, _STEP] = step if step < _COARSEST_STEP else 0
+                count += 1
+        if count >= len(samples) - 1:
+            break
+    return samples[:count]
+
+
+@compiled
+def _next_sample(
+    depth_m: Reals, y: int, x: int, down: int, right: int, lag_px: int
+) -> tuple[int, np.float32]:
+    """How far away the first measurement at `lag_px` or beyond is, or 0; and its depth."""
+    for away in range(lag_px, lag_px + _WIDEST_GAP_PX):
+        row, column = y + away * down, x + away * right
+        if not (0 <= row < depth_m.shape[0] and 0 <= column < depth_m.shape[1]):
+            break
+        if 0 < depth_m[row, column] < np.inf:
+            return away, depth_m[row, column]
+    return 0, np.float32(0)
