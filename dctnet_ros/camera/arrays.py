@@ -10,6 +10,8 @@ from dctnet_ros.jit import compiled
 
 Pixel = TypeVar("Pixel", bound=np.generic)
 
+INVALID_COUNT = 0xFFFF
+"""Some drivers send this, and not 0, where 16-bit depth is unknown."""
 MAX_SIDE = 8192
 MAX_PIXELS = 1 << 25  # Just above 8K video.
 PAST_THE_LIMIT = f"past the limit of {MAX_SIDE} pixels a side and {MAX_PIXELS // 10**6} megapixels"
@@ -35,7 +37,7 @@ def checked_rgb(rgb: NDArray[Any]) -> NDArray[np.uint8]:
 def to_metres(depth: NDArray[Any], unit_m: float = 0.001) -> NDArray[np.float32]:
     """A fresh h×w float32 array from uint16 counts of `unit_m`, or from float metres.
 
-    Zero and negative values become NaN. ±Inf is kept (REP 117).
+    Zero, negative values and the largest count become NaN. ±Inf is kept (REP 117).
     """
     depth = np.asarray(depth)
     if depth.ndim == 3 and depth.shape[2] == 1:
@@ -51,15 +53,19 @@ def to_metres(depth: NDArray[Any], unit_m: float = 0.001) -> NDArray[np.float32]
         raise InputError(f"the depth unit must be a positive number of metres, not {unit_m}")
     with np.errstate(all="ignore"):
         depth_m = depth.astype(np.float32, order="C")
-    _scale_and_mark_unknown(depth_m.reshape(-1), np.float32(1 / unit_m if is_counts else 1))
+    per_metre, invalid = (1 / unit_m, INVALID_COUNT) if is_counts else (1, 0)
+    _scale_and_mark_unknown(depth_m.reshape(-1), np.float32(per_metre), np.float32(invalid))
     return depth_m
 
 
 @compiled
-def _scale_and_mark_unknown(values: NDArray[np.float32], per_metre: np.float32) -> None:
+def _scale_and_mark_unknown(
+    values: NDArray[np.float32], per_metre: np.float32, invalid: np.float32
+) -> None:
     for i in range(values.size):
         value = values[i] / per_metre
-        values[i] = value if value > 0 or value == -np.inf else np.float32(np.nan)
+        is_valid = (value > 0 or value == -np.inf) and values[i] != invalid
+        values[i] = value if is_valid else np.float32(np.nan)
 
 
 def is_known(depth_m: NDArray[np.float32]) -> NDArray[np.bool_]:

@@ -1,4 +1,4 @@
-"""Organised XYZRGB point clouds."""
+"""From depth along each pixel's ray to Z, and to organised XYZRGB point clouds."""
 
 from functools import lru_cache
 
@@ -26,6 +26,16 @@ def organised_cloud(
     fields = np.empty(4 * depth_m.size, np.float32)
     _fill(np.ravel(depth_m), np.ravel(rgb), _rays(camera), fields)
     return fields.view(POINT).reshape(shape)
+
+
+def range_to_z(range_m: NDArray[np.float32], camera: Camera) -> NDArray[np.float32]:
+    """Z of distances from the camera's centre."""
+    return range_m * _cosines(camera.fitted(*range_m.shape[::-1]))
+
+
+@lru_cache(maxsize=1)
+def _cosines(camera: Camera) -> NDArray[np.float32]:
+    return np.asarray(1 / np.sqrt(1 + (camera.rays() ** 2).sum(axis=-1)), np.float32)
 
 
 @lru_cache(maxsize=1)

@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from dctnet_ros.camera.arrays import check_size, to_metres
-from dctnet_ros.camera.compression import decompress, decompress_depth
+from dctnet_ros.camera.arrays import INVALID_COUNT, check_size, to_metres
+from dctnet_ros.camera.compression import decompress, decompress_depth, unpack_zstd, zstd_header
 from dctnet_ros.camera.rvl import decode_rvl
 from dctnet_ros.errors import InputError
 from dctnet_ros.jit import compiled
@@ -59,6 +59,7 @@ _DEPTH_HEADER = struct.Struct("<iff")
 
 def decode_color(message: Any) -> NDArray[np.uint8]:
     """H×W×3 RGB. It may share the message's memory."""
+    message = _unpacked(message)
     if hasattr(message, "format"):
         return _decode_compressed_color(message.format, _bytes_of(message))
     layout = _layout(message.encoding, COLOR_ENCODINGS, "colour")
@@ -67,10 +68,18 @@ def decode_color(message: Any) -> NDArray[np.uint8]:
 
 def decode_depth(message: Any, unit_m: float = 0.001) -> NDArray[np.float32]:
     """h×w metres, NaN where unknown and ±Inf as sent. `unit_m` is one count of 16-bit depth."""
+    message = _unpacked(message)
     if hasattr(message, "format"):
         return to_metres(_decode_compressed_depth(message.format, _bytes_of(message)), unit_m)
     layout = _layout(message.encoding, DEPTH_ENCODINGS, "depth")
     return to_metres(_raw_pixels(message, layout), unit_m)
+
+
+def encoding_of(message: Any) -> str:
+    """What a message says of its pixels, without decoding them."""
+    if _is_zstd(message):
+        return zstd_header(_bytes_of(message)).encoding
+    return str(getattr(message, "encoding", "") or getattr(message, "format", ""))
 
 
 def encode_millimetres(depth_m: NDArray[np.floating[Any]]) -> NDArray[np.uint16]:
@@ -92,7 +101,15 @@ def stored_to_rgb(image: NDArray[Any]) -> NDArray[np.uint8]:
 def _round_to_millimetres(depth_m: NDArray[np.float32], millimetres: NDArray[np.uint16]) -> None:
     for i in range(depth_m.size):
         rounded = np.rint(depth_m[i] * np.float32(1000))
-        millimetres[i] = np.int32(rounded if 0 < rounded <= 0xFFFF else np.float32(0))
+        millimetres[i] = np.int32(rounded if 0 < rounded < INVALID_COUNT else np.float32(0))
+
+
+def _unpacked(message: Any) -> Any:
+    return unpack_zstd(_bytes_of(message)) if _is_zstd(message) else message
+
+
+def _is_zstd(message: Any) -> bool:
+    return getattr(message, "format", "") == "zstd"
 
 
 def _bytes_of(message: Any) -> NDArray[np.uint8]:

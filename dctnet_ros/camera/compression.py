@@ -1,7 +1,10 @@
-"""PNG, JPEG, TIFF and BMP: Pillow reads the header, so that the size is checked first."""
+"""PNG, JPEG, TIFF, BMP and the zstd transport. Each header's size is checked before decoding."""
 
 import io
-from typing import Any
+import struct
+import sys
+import zlib
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -15,6 +18,16 @@ from PIL.TiffImagePlugin import TiffImageFile
 from dctnet_ros.camera.arrays import PAST_THE_LIMIT, check_size
 from dctnet_ros.errors import InputError
 
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+_ZSTD_HEADER = struct.Struct("<IIBII")
+_ZSTD_SIGNATURE = b"\x28\xb5\x2f\xfd"
+_ZLIB_OR_GZIP = zlib.MAX_WBITS + 32
+_LONGEST_ENCODING = 64
+_MOST_BYTES_A_PIXEL, _MOST_PADDING_BYTES = 8, 4096
 _JPEG_SIGNATURE = b"\xff\xd8"
 _JPEG_END = b"\xff\xd9"
 _HEADER_READERS: dict[bytes, Any] = {
@@ -24,6 +37,40 @@ _HEADER_READERS: dict[bytes, Any] = {
     b"MM": TiffImageFile,
     b"BM": BmpImageFile,
 }
+
+
+class RawImage(NamedTuple):
+    """The fields of a `sensor_msgs/Image`."""
+
+    height: int
+    width: int
+    is_bigendian: int
+    step: int
+    encoding: str
+    data: Any
+
+
+def zstd_header(payload: NDArray[np.uint8]) -> RawImage:
+    """The image in a message of the `zstd` transport, with its data still compressed."""
+    if payload.size < _ZSTD_HEADER.size:
+        raise InputError("the zstd image is truncated")
+    height, width, is_bigendian, step, length = _ZSTD_HEADER.unpack_from(payload.data)
+    encoding, data = np.split(payload[_ZSTD_HEADER.size :], [min(length, _LONGEST_ENCODING)])
+    name = encoding.tobytes().decode(errors="replace")
+    return RawImage(height, width, is_bigendian, step, name, data)
+
+
+def unpack_zstd(payload: NDArray[np.uint8]) -> RawImage:
+    """Despite its name, the transport has used gzip. Either is read."""
+    image = zstd_header(payload)
+    check_size(image.width, image.height, "the zstd image")
+    most_bytes = image.height * (image.width * _MOST_BYTES_A_PIXEL + _MOST_PADDING_BYTES)
+    is_zstd = image.data[: len(_ZSTD_SIGNATURE)].tobytes() == _ZSTD_SIGNATURE
+    decompressor = zstd.ZstdDecompressor() if is_zstd else zlib.decompressobj(_ZLIB_OR_GZIP)
+    try:
+        return image._replace(data=decompressor.decompress(image.data, most_bytes))
+    except (zlib.error, zstd.ZstdError):
+        raise InputError("the zstd image is damaged") from None
 
 
 def decompress(payload: NDArray[np.uint8]) -> NDArray[Any]:

@@ -69,6 +69,11 @@ class Camera:
     def focal_px(self) -> float:
         return float(np.sqrt(self.K[0, 0] * self.K[1, 1]))
 
+    def is_same_lens(self, other: "Camera") -> bool:
+        """Whether K agrees once the sizes do, within what drivers' ways of scaling it differ by."""
+        slack_px = max(1.0, self.width / other.width)
+        return np.allclose(other.scaled(self.width, self.height).K, self.K, rtol=0, atol=slack_px)
+
     def project(self, points: ArrayLike) -> Floats:
         """…×2 pixels of …×3 points. NaN behind the camera or outside the model's valid radius."""
         xyz = np.asarray(points, np.float64)

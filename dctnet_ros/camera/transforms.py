@@ -1,4 +1,4 @@
-"""Rigid transforms, and the tree of static ones. (R, t) maps a point X to R·X + t, in metres."""
+"""Rigid transforms, and the TF tree. (R, t) maps a point X to R·X + t, in metres."""
 
 from collections.abc import Sequence
 from typing import Any

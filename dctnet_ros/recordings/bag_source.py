@@ -18,8 +18,7 @@ from dctnet_ros.recordings.feed import Feed, RigReader, TimedPair, patient_paire
 from dctnet_ros.recordings.source import Frame, Source, TruthLoader
 from dctnet_ros.registration.holes import Depth
 from dctnet_ros.settings import Settings
-from dctnet_ros.stream.rig import Frame as Inputs
-from dctnet_ros.stream.rig import MessagePair, Rig
+from dctnet_ros.stream.rig import Inputs, MessagePair, Rig
 
 TRUTH_UNIT_M = 0.001
 SDK_TOPIC = "/file_version"

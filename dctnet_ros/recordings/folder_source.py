@@ -15,8 +15,7 @@ from dctnet_ros.camera.files import COLOR_SUFFIXES, DEPTH_SUFFIXES, read_color, 
 from dctnet_ros.errors import InputError
 from dctnet_ros.recordings.source import Frame, Source
 from dctnet_ros.settings import Settings
-from dctnet_ros.stream.health import check_units
-from dctnet_ros.stream.rig import Frame as Inputs
+from dctnet_ros.stream.rig import Inputs, checked_inputs
 
 logger = logging.getLogger(__name__)
 
@@ -44,8 +43,7 @@ class Files(NamedTuple):
 
 def load_files(rgb: Path, depth: Path, lenses: Calibration | None, settings: Settings) -> Inputs:
     depth_m = read_depth(depth, settings.depth_unit_m)
-    check_units(depth_m)
-    return Inputs(read_color(rgb), depth_m, lenses)
+    return checked_inputs(read_color(rgb), depth_m, lenses, settings.depth_is_range)
 
 
 class FolderSource(Source):

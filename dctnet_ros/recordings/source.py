@@ -16,7 +16,7 @@ from dctnet_ros.errors import InputError
 from dctnet_ros.registration.holes import Depth
 from dctnet_ros.registration.registrar import Registrar
 from dctnet_ros.settings import Settings
-from dctnet_ros.stream.rig import Frame as Inputs
+from dctnet_ros.stream.rig import Inputs
 from dctnet_ros.upsampler import Prepared, Upsampler
 
 logger = logging.getLogger(__name__)

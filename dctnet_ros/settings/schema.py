@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 Value = TypeVar("Value")
 logger = logging.getLogger(__name__)
 _ROS_PARAMETERS = ("use_sim_time", "qos_overrides", "start_type_description_service")
+_IMAGE_NAMES = ("image_raw", "image_rect_raw")
 _MAX_RANGE_M = 1000.0
 _ALWAYS_SAVED = ("lambda_gain", "depth_offset_px")
 
@@ -217,7 +218,10 @@ def _object_to(name: str, known: list[str]) -> None:
 
 
 def _with_transport(base_topic: str, transport: str) -> str:
-    return base_topic if transport in ("raw", "points") else f"{base_topic}/{transport}"
+    if transport == "points":  # Where an image's name was left as it is, the cloud is beside it.
+        folder, name = posixpath.split(base_topic)
+        return posixpath.join(folder, "points") if name in _IMAGE_NAMES else base_topic
+    return base_topic if transport == "raw" else f"{base_topic}/{transport}"
 
 
 def _info_beside(base_topic: str) -> str:

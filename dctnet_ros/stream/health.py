@@ -2,34 +2,12 @@
 
 from collections.abc import Collection, Mapping
 
-import numpy as np
-from numpy.typing import NDArray
-
 from dctnet_ros.camera.pairing import EMPTY_COLOR_STAMP, EMPTY_DEPTH_STAMP
-from dctnet_ros.errors import InputError
 
 IMAGE = "sensor_msgs/msg/Image"
 COMPRESSED_IMAGE = "sensor_msgs/msg/CompressedImage"
+POINT_CLOUD = "sensor_msgs/msg/PointCloud2"
 CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
-
-# No depth camera sees a whole scene nearer or farther than this.
-_NEAREST_SCENE_M = 0.04
-_FARTHEST_SCENE_M = 150.0
-_UNIT_SAMPLES = 1024
-
-
-def check_units(depth_m: NDArray[np.float32]) -> None:
-    """Refuse depth that can only be a scene in the wrong unit."""
-    samples = depth_m.ravel()[:: depth_m.size // _UNIT_SAMPLES | 1]
-    samples = np.sort(samples[np.isfinite(samples) & (samples > 0)])
-    if samples.size < _UNIT_SAMPLES // 32:
-        return
-    near_m, far_m = samples[samples.size // 20], samples[-1 - samples.size // 20]
-    if near_m > _FARTHEST_SCENE_M or far_m < _NEAREST_SCENE_M:
-        raise InputError(
-            f"implausible depth units: the scene lies at {near_m:.3g} to {far_m:.3g} m. "
-            "Set depth_unit_m for integer images; 32FC1 must be in metres"
-        )
 
 
 def explain_silence(

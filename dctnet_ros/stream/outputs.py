@@ -11,7 +11,7 @@ from dctnet_ros.camera.cloud import POINT, organised_cloud
 from dctnet_ros.camera.codecs import encode_millimetres
 from dctnet_ros.camera.preview import colorize
 from dctnet_ros.guard import Label
-from dctnet_ros.stream.health import CAMERA_INFO, IMAGE
+from dctnet_ros.stream.health import CAMERA_INFO, IMAGE, POINT_CLOUD
 from dctnet_ros.upsampler import Result
 
 Fields = dict[str, Any]
@@ -89,7 +89,7 @@ OUTPUTS = {
     "depth_hr/image": Output(IMAGE, _metres),
     "depth_hr/image_raw": Output(IMAGE, _millimetres),
     "depth_hr/labels": Output(IMAGE, lambda result: image_fields(result.labels, "mono8")),
-    "depth_hr/points": Output("sensor_msgs/msg/PointCloud2", _points),
+    "depth_hr/points": Output(POINT_CLOUD, _points),
     "depth_hr/rgb": Output(IMAGE, lambda result: image_fields(result.rgb, "rgb8")),
     "depth_hr/preview": Output(IMAGE, _preview),
 }

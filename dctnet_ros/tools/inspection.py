@@ -19,7 +19,7 @@ from dctnet_ros.registration.holes import Depth
 from dctnet_ros.runtime.backend import Size, as_feeds
 from dctnet_ros.runtime.torch_backend import eager_runner
 from dctnet_ros.settings import Settings
-from dctnet_ros.stream.rig import Frame
+from dctnet_ros.stream.rig import Inputs
 
 Maps = dict[str, NDArray[np.float32]]
 
@@ -45,7 +45,7 @@ def _inner_maps(network: Network, inputs: GraphInputs) -> Maps:
     return {title: torch.mean(channels[0], 0).numpy() for title, channels in maps.items()}
 
 
-def draw_insides(settings: Settings, frame: Frame, truth_m: Depth | None, out: Path) -> None:
+def draw_insides(settings: Settings, frame: Inputs, truth_m: Depth | None, out: Path) -> None:
     upsample = settings.upsampler()
     prepared = upsample.prepare(*frame)
     depth_m, sensor_m = (

@@ -108,12 +108,12 @@ def test_too_close_and_no_return_stay_distinct():
 
 
 def test_millimetres_round_and_never_wrap():
-    metres = np.float32([[1.0004, 1.0006, 65.535, 65.536, 70, 1e38, np.inf, -np.inf, np.nan, -1]])
-    assert encode_millimetres(metres).tolist() == [[1000, 1001, 65535, 0, 0, 0, 0, 0, 0, 0]]
+    metres = np.float32([[1.0004, 1.0006, 65.534, 65.535, 70, 1e38, np.inf, -np.inf, np.nan, -1]])
+    assert encode_millimetres(metres).tolist() == [[1000, 1001, 65534, 0, 0, 0, 0, 0, 0, 0]]
 
 
 def test_millimetres_survive_a_round_trip():
-    counts = np.arange(1 << 16, dtype=np.uint16).reshape(256, 256)
+    counts = np.arange(0xFFFF, dtype=np.uint16).reshape(255, 257)
     assert_array_equal(encode_millimetres(decode_depth(image(counts, "16UC1"))), counts)
 
 

@@ -1,12 +1,14 @@
 """A box at 1 m before a wall at 3 m, as drivers would send it. Rays come from OpenCV."""
 
+import gzip
+import struct
 from array import array
 from dataclasses import dataclass, field, replace
 
 import cv2
 import numpy as np
 from scipy.spatial.transform import Rotation
-from sensor_msgs.msg import CameraInfo, CompressedImage, Image
+from sensor_msgs.msg import CameraInfo, CompressedImage, Image, PointCloud2, PointField
 
 BOX_M, WALL_M = 1.0, 3.0
 BOX_X_M, BOX_Y_M = (-0.15, 0.45), (-0.12, 0.25)
@@ -64,6 +66,21 @@ class Lens:
     def depth(self):
         return image(millimetres(self.view()[1]), "16UC1", self.frame)
 
+    def cloud(self, axes=None):
+        """Laid out as PCL does, with a fourth float after z, and with one corner unmeasured."""
+        xyz = rays_of(self.info()) * self.view()[1][..., None]
+        xyz[:2, :2] = np.nan
+        points = np.pad(xyz if axes is None else xyz @ axes.T, ((0, 0), (0, 0), (0, 1)))
+        message = PointCloud2(
+            height=self.height,
+            width=self.width,
+            fields=[PointField(name=n, offset=4 * i, datatype=7) for i, n in enumerate("xyz")],
+            point_step=16,
+            row_step=16 * self.width,
+            data=array("B", points.astype("<f4").tobytes()),
+        )
+        return in_frame(message, self.frame)
+
 
 COLOR = Lens(160, 120, 120.0)
 REGISTERED = COLOR.scaled(0.5)
@@ -113,6 +130,15 @@ def image(pixels, encoding, frame=COLOR.frame, **changes):
 def compressed(pixels, extension, format_text, frame=COLOR.frame, prefix=b""):
     payload = prefix + cv2.imencode(extension, pixels)[1].tobytes()
     return in_frame(CompressedImage(format=format_text, data=array("B", payload)), frame)
+
+
+def zstd_image(raw, compress=gzip.compress):
+    """As zstd_image_transport's publisher writes it."""
+    sizes = struct.pack(
+        "<IIBII", raw.height, raw.width, raw.is_bigendian, raw.step, len(raw.encoding)
+    )
+    payload = sizes + raw.encoding.encode() + compress(raw.data.tobytes())
+    return in_frame(CompressedImage(format="zstd", data=array("B", payload)), raw.header.frame_id)
 
 
 def pixels_of(message):

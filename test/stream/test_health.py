@@ -1,25 +1,13 @@
-import numpy as np
 import pytest
 
 from dctnet_ros.camera.pairing import EMPTY_DEPTH_STAMP
-from dctnet_ros.errors import InputError
 from dctnet_ros.stream import counters
 from dctnet_ros.stream.health import (
     COMPRESSED_IMAGE,
     IMAGE,
-    check_units,
     explain_silence,
     explain_unpaired,
 )
-
-
-@pytest.mark.parametrize(("near_m", "far_m"), [(0.05, 0.1), (0.3, 8), (60, 100), (2, 5000)])
-def test_real_scenes_have_plausible_units_and_a_thousandfold_has_not(near_m, far_m):
-    depth_m = np.geomspace(near_m, far_m, 64 * 48, dtype=np.float32).reshape(48, 64)
-    depth_m[::2], depth_m[1] = np.nan, np.inf
-    check_units(depth_m)
-    with pytest.raises(InputError, match="implausible"):
-        check_units(depth_m * (1000 if near_m > 0.15 else 0.001))
 
 
 @pytest.mark.parametrize(

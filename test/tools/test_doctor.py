@@ -118,7 +118,7 @@ def test_a_body_frame_in_place_of_an_optical_one_is_a_fault(tmp_path):
         write_static_transform(writer, START_NS, "color", "tof", turn, np.zeros(3))
 
     diagnosis = diagnose(record(tmp_path / "bag", tf=body_tf), Settings())
-    assert "optical" in findings(diagnosis, Level.FAULT)["registration"]
+    assert "optical" in findings(diagnosis, Level.FAULT)["TF"]
 
 
 def test_tf_that_the_node_would_not_read_becomes_an_argument(tmp_path):

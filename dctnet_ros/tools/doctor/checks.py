@@ -16,7 +16,7 @@ from dctnet_ros.recordings import BagSource
 from dctnet_ros.recordings.feed import Feed
 from dctnet_ros.registration.registrar import Registrar
 from dctnet_ros.settings import Settings
-from dctnet_ros.stream.health import check_units
+from dctnet_ros.stream.plausibility import check_axes, check_units
 from dctnet_ros.stream.rig import MessagePair, Rig
 
 OPENING_FRAMES = 150
@@ -158,6 +158,7 @@ def _transform(pair: MessagePair) -> Opinion:
     if pair.registered:
         return Level.OK, f"not needed: depth is in colour's frame, {rgb}"
     rotation, translation_m = pair.pose
+    check_axes(rotation)
     angle_deg = np.degrees(np.arccos(np.clip((np.trace(rotation) - 1) / 2, -1, 1)))
     distance_mm = 1e3 * np.linalg.norm(translation_m)
     return Level.OK, f"{depth} is {distance_mm:.0f} mm and {angle_deg:.1f} degrees from {rgb}"

@@ -12,7 +12,7 @@ from dctnet_ros.recordings import Source
 from dctnet_ros.registration.alignment import Alignment, measure_alignment
 from dctnet_ros.registration.holes import Depth
 from dctnet_ros.settings import Settings
-from dctnet_ros.stream.rig import Frame as Inputs
+from dctnet_ros.stream.rig import Inputs
 from dctnet_ros.tools.evaluate.metrics import MeanScores, Scores, depth_edges, score
 from dctnet_ros.tools.progress import progress
 from dctnet_ros.tools.tune.gain import GAINS, GainChoice, Sweep, choose_gain
