@@ -2,6 +2,7 @@
 
 from typing import Any, TypeVar
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -81,3 +82,10 @@ def resample(image: NDArray[Pixel], shape: tuple[int, ...]) -> NDArray[Pixel]:
         for old, new in zip(image.shape[:2], shape[:2], strict=True)
     )
     return np.asarray(image.take(rows, axis=0).take(columns, axis=1))
+
+
+def resized(rgb: NDArray[Any], size: tuple[int, int]) -> NDArray[Any]:
+    """Halving first keeps it free of aliasing: OpenCV's area filter is slow at other ratios."""
+    while rgb.shape[1] >= 2 * size[0] and rgb.shape[0] >= 2 * size[1]:
+        rgb = cv2.resize(rgb, (rgb.shape[1] // 2, rgb.shape[0] // 2))
+    return rgb if rgb.shape[1::-1] == size else cv2.resize(rgb, size)

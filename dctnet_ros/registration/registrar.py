@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from dctnet_ros.camera.arrays import MAX_SIDE, check_size, checked_rgb, to_metres
+from dctnet_ros.camera.arrays import MAX_SIDE, check_size, checked_rgb, resized, to_metres
 from dctnet_ros.camera.calibration import Calibration
 from dctnet_ros.camera.lens import Camera, numbers
 from dctnet_ros.camera.noise import Noise, estimate_noise
@@ -81,7 +81,7 @@ class Registrar:
             raise InputError(f"expected Calibration.load(path), not {type(calibration).__name__}")
         rgb, depth_m = checked_rgb(rgb), to_metres(depth)
         plan = self._plan(_size_of(rgb), _size_of(depth_m), calibration)
-        rgb = _resized(rgb, plan.size)
+        rgb = resized(rgb, plan.size)
         if plan.rectify:
             rgb = plan.rectify(rgb)
         placed_m, in_view = plan.place_depth(depth_m)
@@ -151,13 +151,6 @@ def _shows_same_view(calibration: Calibration) -> bool:
         and np.allclose(calibration.R, np.eye(3), rtol=0, atol=1e-7)
         and not calibration.t.any()
     )
-
-
-def _resized(rgb: NDArray[Any], size: Size) -> NDArray[Any]:
-    """Halving first keeps it free of aliasing: OpenCV's area filter is slow at other ratios."""
-    while rgb.shape[1] >= 2 * size[0] and rgb.shape[0] >= 2 * size[1]:
-        rgb = cv2.resize(rgb, (rgb.shape[1] // 2, rgb.shape[0] // 2))
-    return rgb if _size_of(rgb) == size else cv2.resize(rgb, size)
 
 
 def _rectifier(lens: Camera) -> Callable[[NDArray[np.uint8]], NDArray[Any]]:
