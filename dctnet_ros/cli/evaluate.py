@@ -52,7 +52,7 @@ def evaluate(
     json: options.JsonOption = None,
     report: options.ReportOption = None,
 ) -> None:
-    """Measure accuracy beside nearest, bilinear and OpenCV's fast global smoother."""
+    """Say whether DCTNet helps on a recording, with or without truth, beside the usual filters."""
     from dctnet_ros.node.large_images import reuse_freed_memory
     from dctnet_ros.recordings import open_source
     from dctnet_ros.settings import Settings
@@ -94,8 +94,10 @@ def evaluate(
     reuse_freed_memory()
     with open_source(path, settings, truth_topic, calibration) as source:
         evaluation = run(source, source.settings.upsampler(dense), withhold, compare_every)
-    typer.echo("\n".join([*evaluation.verdict(), "", str(evaluation.summary.table()), ""]))
+    typer.echo(
+        "\n\n".join([*map(str, evaluation.summary.tables()), "\n".join(evaluation.verdict())])
+    )
     if json:
         write_json(json, evaluation.figures())
     evaluation.report().write(page)
-    typer.echo(f"Report: {page}")
+    typer.echo(f"\nReport: {page}")

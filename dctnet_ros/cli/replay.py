@@ -39,7 +39,7 @@ def replay(
     """Play a recording to the real node, apart from any robot, and measure what comes back."""
     from dctnet_ros.settings import Settings
     from dctnet_ros.tools.replay import run as live
-    from dctnet_ros.tools.replay.limits import Limits
+    from dctnet_ros.tools.replay.outcome import Limits
     from dctnet_ros.tools.replay.report import write_results
 
     chosen = {"model": model, "backend": backend, "lambda_gain": lambda_gain}

@@ -114,8 +114,14 @@ class Source(ABC):
         return [f"Left out {count}: {cause}." for cause, count in self.skipped.most_common()]
 
     def facts(self) -> dict[str, str]:
-        """Where the frames come from, for a report."""
-        return {"Source": str(self.path)}
+        """Where the frames come from, and how they are run, for a report."""
+        settings = self.settings
+        return {
+            "Source": str(self.path),
+            "Model": settings.model,
+            "λ gain": f"{settings.lambda_gain:g}",
+            "Output scale": f"{settings.output_scale:g}",
+        }
 
     def no_frames_error(self) -> InputError:
         """Why a pass gave nothing that could be used."""

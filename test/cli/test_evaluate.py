@@ -2,7 +2,6 @@ import gc
 import json
 import tracemalloc
 
-import cv2
 import numpy as np
 import pytest
 from recordings import examples as recordings
@@ -12,9 +11,9 @@ from dctnet_ros import Upsampler
 from dctnet_ros.camera.files import read_color, read_depth, write_color, write_depth
 from dctnet_ros.errors import InputError
 from dctnet_ros.recordings.bags import BagWriter
-from dctnet_ros.recordings.camera_bag import write_image
 from dctnet_ros.settings import Settings
 from dctnet_ros.tools.evaluate.metrics import MeanScores, score
+from dctnet_ros.tools.evaluate.scorecard import TRUTH_FREE_KEYS
 
 
 @pytest.fixture
@@ -49,8 +48,15 @@ def test_a_folders_figures_are_those_of_the_python_api(evaluate, scenes, tmp_pat
         )
         for s in scenes.iterdir()
     ).result()
-    assert {key: figures[key] for key in expected} == figures["comparison"]["dctnet"] == expected
-    assert list(figures["comparison"]) == ["dctnet", "nearest", "bilinear", "smoother"]
+    assert figures.items() >= expected.items() <= figures["comparison"]["dctnet"].items()
+    assert list(figures["comparison"]) == [
+        "dctnet",
+        *["dctnet_dense"] * (not dense),
+        "nearest",
+        "bilinear",
+        "smoother",
+        "bilateral",
+    ]
     page = (tmp_path / "figures.html").read_text(encoding="utf-8")
     assert "Frame &lt;b&gt;1" in page
     assert page.index('id="verdict"') < page.index("<img")
@@ -74,11 +80,11 @@ def test_an_unregistered_bag_is_scored_in_the_colours_view(evaluate, tmp_path):
 
 
 def test_without_truth_only_what_can_be_known_is_given(evaluate, tmp_path):
-    figures = evaluate(record(tmp_path / "bag"))
+    figures = evaluate(record(tmp_path / "bag", width=64))
     assert figures["rmse_mm"] is figures["mae_mm"] is figures["floating_pct"] is None
-    assert "accuracy is unknown" in figures["verdict"][0]
+    assert "nearest-neighbour alignment" in figures["verdict"][0]
     for scores in figures["comparison"].values():
-        assert scores.keys() >= {"coverage_pct", "flicker_mm", "color_edge_agreement_pct"}
+        assert None not in [scores[key] for key in (*TRUTH_FREE_KEYS, "coverage_pct")]
     assert figures["comparison"]["nearest"]["measurement_agreement_pct"] == 100
 
 
@@ -128,7 +134,7 @@ def test_memory_does_not_grow_with_the_bag(evaluate, tmp_path):
         bag = record(tmp_path / str(frames), frames, truth={})
         gc.collect()
         tracemalloc.start()
-        evaluate(bag)
+        evaluate(bag, "--compare-every", 30)
         dctnet("upsample", bag, "--out", tmp_path / f"{frames}.out")
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
@@ -139,16 +145,13 @@ def test_memory_does_not_grow_with_the_bag(evaluate, tmp_path):
     assert peak_bytes(110) - peak_bytes(40) < 50 * color_bytes
 
 
-def test_a_real_sequence(evaluate, data, tmp_path):
-    with BagWriter(tmp_path / "bag") as writer:
-        for path in sorted((data / "video").glob("*/*"), key=lambda path: path.stem)[:8]:
-            pixels = read_color(path) if path.suffix == ".jpg" else cv2.imread(str(path), -1)
-            stamp_ns = 1000 * int(path.stem.replace(".", ""))
-            write_image(writer, f"/camera/{path.parent.name}/image", stamp_ns, "/rgb", pixels)
-    figures = evaluate(tmp_path / "bag", "--depth-unit-m", 0.0002, "--output-scale", 0.5)
-    assert figures["frames"] == 4
+def test_a_real_sequence(evaluate, data):
+    options = "--depth-unit-m", 0.0002, "--output-scale", 0.5, "--compare-every", 15
+    figures = evaluate(data / "video", *options)
+    assert figures["frames"] == 30
     assert 85 < figures["coverage_pct"] < 95
     assert 0 < figures["flicker_mm"] < 30
+    assert figures["normal_error_deg"] < figures["comparison"]["nearest"]["normal_error_deg"]
 
 
 def test_the_papers_protocol_gives_its_own_key(evaluate, scenes, tmp_path):

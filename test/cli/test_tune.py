@@ -58,7 +58,7 @@ def test_with_truth_the_file_gives_the_error_that_tune_reports(tune, frames, tmp
     dctnet("evaluate", folder, "--params", tmp_path / "new/tuned.yaml", "--json", scores)
     assert json.loads(scores.read_text())["rmse_mm"] == pytest.approx(figures["after"]["rmse_mm"])
     page = (tmp_path / "tuned.html").read_text()
-    assert "Error by λ gain" in page
+    assert "Scores by λ gain" in page
     assert "&lt;b&gt;scenes" in page
 
 
@@ -68,20 +68,24 @@ def test_an_offset_that_the_truth_contradicts_is_left_out(tune, frames, tmp_path
     assert "raises the error" in figures["verdict"][0]
 
 
-def test_a_bag_without_truth_keeps_the_gain_and_the_robots_back_end(tune, frames, tmp_path):
+def test_a_bag_without_truth_updates_the_robots_file_and_keeps_its_back_end(tune, frames, tmp_path):
     with BagWriter(tmp_path / "bag") as writer:
         for index, (rgb, depth_m, *_) in enumerate(frames):
             stamp_ns = START_NS + index * 100 * MS
             write_image(writer, "/cam/color/image_raw", stamp_ns, "color", rgb)
             write_image(writer, "/cam/depth/image_raw", stamp_ns, "color", depth_m)
-    Settings(lambda_gain=2.5, output_scale=0.5).save(tmp_path / "before.yaml")
-    arguments = "--params", tmp_path / "before.yaml", "--backend", "onnxruntime"
-    settings, figures = tune(tmp_path / "bag", *arguments)
+    robot = tmp_path / "new/tuned.yaml"
+    robot.parent.mkdir()
+    others = "# Ours.\nplanner:\n  ros__parameters:\n    speed: 2  # m/s\n"
+    robot.write_text(others + "dctnet:\n  ros__parameters:\n    output_scale: 0.5\n")
+    settings, figures = tune(tmp_path / "bag", "--backend", "onnxruntime")
+    assert robot.read_text().startswith(others)
     assert settings.depth_offset_px == pytest.approx(OFFSET_PX, abs=1)
-    assert (settings.lambda_gain, settings.output_scale, settings.backend) == (2.5, 0.5, "auto")
+    assert (settings.output_scale, settings.backend) == (0.5, "auto")
     assert settings.rgb_topic == "/cam/color/image_raw"
-    assert figures["lambda_curve"] == []
-    assert "Gain 2.5 (in the file)" in (tmp_path / "tuned.html").read_text()
+    assert figures["before"] is figures["after"] is None
+    assert all("flying_pct" in point for point in figures["lambda_curve"])
+    assert f"Gain {settings.lambda_gain:g} (in the file)" in (tmp_path / "tuned.html").read_text()
 
 
 def test_a_bag_that_never_pairs_writes_nothing(tune, tmp_path):
@@ -103,5 +107,5 @@ def test_a_real_tof_is_aligned_with_its_truth_hidden(tune, data, tmp_path):
 
 def test_an_aligned_sensor_is_left_alone(tune, data, tmp_path):
     settings, figures = tune(without_truth(data / "tof_x4", tmp_path / "hidden"))
-    assert settings == Settings()
+    assert settings.depth_offset_px == (0, 0)
     assert figures["alignment"]["finding"] == "aligned"

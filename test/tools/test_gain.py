@@ -16,7 +16,7 @@ def test_the_best_gain_wins_when_other_frames_agree():
 @pytest.mark.parametrize(
     ("now", "other", "reason"),
     [
-        (scores(), scores(), "only ground truth"),
+        (scores(), scores(), "could not tell"),
         (scores(50), scores(30), "one frame"),
         (scores(50, 50, 50), scores(10, 52, 52), "did not hold up"),
         (scores(50, 50, 50), scores(49.8, 49.8, 49.8), "no other gain"),
@@ -28,3 +28,25 @@ def test_otherwise_the_gain_stays(now, other, reason):
     choice = choose_gain({1.5: now, 3: other}, 1.5)
     assert choice.gain == 1.5
     assert reason in choice.explanation
+
+
+def without_truth(*flicker_mm, **changes):
+    same = {"flying_pct": 0.2, "coverage_pct": 90, "color_edge_agreement_pct": 50}
+    return [same | changes | {"flicker_mm": each} for each in flicker_mm]
+
+
+@pytest.mark.parametrize(
+    ("other", "gain"),
+    [
+        (without_truth(8, 8, 8, 8, 8), 2),
+        (without_truth(9.5, 9.5, 9.5, 9.5, 9.5), 1),
+        (without_truth(1, 1, 11, 11, 11), 1),
+        (without_truth(8, 8, 8, 8, 8, flying_pct=0.5), 1),
+        (without_truth(8, 8, 8, 8, 8, coverage_pct=85), 1),
+        (without_truth(8, 8, 8, 8, 8, color_edge_agreement_pct=40), 1),
+    ],
+)
+def test_without_truth_only_a_clear_and_steady_gain_at_no_cost_counts(other, gain):
+    choice = choose_gain({1: without_truth(10, 10, 10, 10, 10), 2: other}, 1)
+    assert choice.gain == gain
+    assert ("could not tell" in choice.explanation) == (gain == 1)

@@ -1,7 +1,7 @@
 import pytest
 
 from dctnet_ros.errors import InputError
-from dctnet_ros.tools.replay.limits import Limits
+from dctnet_ros.tools.replay.outcome import Limits
 
 FIGURES = {
     "latency_ms": {"p50": 1.0, "p99": 40.0},

@@ -83,13 +83,5 @@ def test_agreement_with_colour_edges_and_with_measurements():
     assert metrics.measurement_agreement(step(24), step(20)) == {"measurement_agreement_pct": 90}
 
 
-def test_flicker_leaves_out_what_moved_and_what_is_unknown():
-    before, after = step(20), step(30) + np.float32(0.004)
-    after[0, 0] = np.nan
-    colors = [np.dstack([step(column) * 100] * 3).astype(np.uint8) for column in (20, 30)]
-    scores = metrics.flicker(after, before, metrics.still_pixels(*colors))
-    assert scores["flicker_mm"] == pytest.approx(4, abs=1e-3)
-
-
 def test_each_mean_is_over_the_frames_that_gave_it():
     assert metrics.MeanScores([{"a": 1, "b": 5}, {"a": 2}]).result() == {"a": 1.5, "b": 5}

@@ -4,7 +4,6 @@ import os
 import signal
 import subprocess
 
-import cv2
 import psutil
 import pytest
 from recordings.examples import (
@@ -20,23 +19,17 @@ from recordings.examples import (
 from sensor_msgs.msg import Image
 from tools.commands import COMMAND, replay
 
-from dctnet_ros.camera.files import read_color
 from dctnet_ros.errors import DctnetError, InputError
 from dctnet_ros.recordings import open_source
 from dctnet_ros.recordings.bags import BagWriter
-from dctnet_ros.recordings.camera_bag import write_image
 from dctnet_ros.settings import Settings
 from dctnet_ros.tools.evaluate.run import evaluate
 from dctnet_ros.tools.replay import run as live
-from dctnet_ros.tools.replay.limits import Limits
+from dctnet_ros.tools.replay.outcome import Limits
 from dctnet_ros.tools.ros_graph.background_node import spinning_node, wait_until
 from dctnet_ros.tools.ros_graph.isolation import private_graph
 
 PATIENCE_S = 90
-
-
-def assert_every_frame_is_accounted_for(figures):
-    assert figures["frames_out"] + sum(figures["lost"].values()) == figures["frames_in"]
 
 
 @pytest.fixture(scope="module")
@@ -54,7 +47,7 @@ def still_run(tmp_path_factory):
         robot.create_subscription(Image, "/rgb/image_raw", lambda _: seen.add("an image"), 1)
         robot.create_timer(0.1, lambda: seen.update(robot.get_node_names()))
         limits = ("--max-p99-ms", 60_000, "--max-rmse-mm", 1000)
-        run, figures = replay(bag, "--loop", 3, "--rate", 0.5, "--lambda-gain", 2, *limits)
+        run, figures = replay(bag, "--loop", 3, "--rate", 0.25, "--lambda-gain", 2, *limits)
         return bag, run, figures, seen - {robot.get_name()}
 
 
@@ -66,10 +59,8 @@ def test_met_limits_pass(still_run):
 
 def test_every_loop_is_played_and_answered(still_run):
     figures = still_run[2]
-    assert figures["frames_in"] == 24
-    assert figures["frames_out"] >= 3
-    assert figures["duration_s"] > 3 * 7 * PERIOD_NS / 1e9 / 0.5
-    assert_every_frame_is_accounted_for(figures)
+    assert (figures["frames_in"], figures["frames_out"], figures["lost"]) == (24, 24, {})
+    assert figures["duration_s"] > 3 * 7 * PERIOD_NS / 1e9 / 0.25
 
 
 def test_latency_covers_the_nodes_own_stages(still_run):
@@ -99,7 +90,7 @@ def test_the_report_has_plots_and_keeps_names_as_text(still_run):
     page = bag.with_suffix(".html").read_text()
     assert str(bag.with_suffix(".html")) in run.stdout
     assert "&lt;b&gt;a bag" in page and "<b>" not in page
-    assert page.count("data:image/png") == 4
+    assert "The spread of latency" in page and "Shaded surfaces" in page
 
 
 def test_losses_have_causes_and_a_missed_limit_fails(tmp_path):
@@ -117,32 +108,25 @@ def test_losses_have_causes_and_a_missed_limit_fails(tmp_path):
     run, figures = replay(bag, "--rate", 0.2, "--max-p99-ms", 0.001, "--max-memory-mb", 10**6)
     assert (run.returncode, figures["passed"], figures["rmse_mm"]) == (1, False, None)
     assert figures["verdict"][0].startswith("Missed --max-p99-ms 0.001")
-    assert figures["lost"].items() >= {"bad_input": 1, "damaged": 1, "unpaired": 1}.items()
-    assert_every_frame_is_accounted_for(figures)
+    assert figures["lost"] == {"bad_input": 1, "damaged": 1, "unpaired": 1}
+    assert (figures["frames_in"], figures["frames_out"]) == (7, 4)
 
 
 def test_a_run_with_no_output_fails_with_the_cause(tmp_path):
     run, figures = replay(record(tmp_path / "bag", offset_ns=600 * MS))
     assert (run.returncode, figures["frames_out"], figures["latency_ms"]["p99"]) == (1, 0, None)
     assert "stamp offset" in run.stdout
-    assert_every_frame_is_accounted_for(figures)
+    assert figures["lost"] == {"unpaired": 6}
 
 
-def test_a_real_kinect_recording(tmp_path, data):
+def test_a_real_kinect_recording(data):
     """Its stamps are uneven, it has no camera_info, and a metre is 5000 units."""
-    files = sorted((data / "video").glob("*/*"), key=lambda path: path.stem)
-    with BagWriter(tmp_path / "bag") as writer:
-        for path in files:
-            is_color = path.parent.name == "rgb"
-            pixels = read_color(path) if is_color else cv2.imread(str(path), cv2.IMREAD_UNCHANGED)
-            stamp_ns = int(path.stem.replace(".", "")) * 1000
-            write_image(writer, f"/camera/{path.parent.name}/image", stamp_ns, "kinect", pixels)
-    outcome = live.replay(tmp_path / "bag", Settings(depth_unit_m=0.0002))
+    outcome = live.replay(data / "video", Settings(depth_unit_m=0.0002, output_scale=0.5))
     figures, example = outcome.figures(), outcome.accuracy.card.example
     assert outcome.passed and figures["frames_in"] == 30
     assert set(figures["lost"]) <= {"busy", "not_received"}
     assert figures["comparison"]["dctnet"]["measurement_agreement_pct"] > 90
-    assert example.depth_m.shape == (480, 640)
+    assert example.depths_m["dctnet"].shape == (240, 320)
 
 
 def test_a_node_that_cannot_start_gives_its_reason(tmp_path):

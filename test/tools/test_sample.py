@@ -1,38 +1,35 @@
-from collections import Counter
+from types import SimpleNamespace
 
-from hypothesis import given, settings
-from hypothesis import strategies as st
+import numpy as np
 
-from dctnet_ros.tools.replay import sample
-from dctnet_ros.tools.replay.sample import MOST_FRAMES, OutputSample
-
-
-def kept(stamps, payload=b"x", eligible=None):
-    outputs = OutputSample(eligible)
-    for stamp in stamps:
-        outputs.offer(stamp, payload)
-    return set(outputs.payloads)
+from dctnet_ros.recordings import Frame
+from dctnet_ros.tools.replay import scoring
+from dctnet_ros.tools.replay.scoring import MOST_FRAMES, OutputSample
 
 
-@settings(derandomize=True, max_examples=20, deadline=None)
-@given(st.permutations(range(150)), st.sets(st.integers(0, 149)))
-def test_neither_order_nor_loops_nor_losses_change_the_choice(stamps, lost):
-    everything = kept(range(150))
-    assert len(everything) == MOST_FRAMES
-    assert kept([*stamps, *stamps]) == everything
-    assert kept(stamp for stamp in stamps if stamp not in lost) >= everything - lost
+def kept(recorded, offered, payload=b"x", with_truth=()):
+    frames = [Frame("", None, print if n in with_truth else None, (n, n)) for n in range(recorded)]
+    sample = OutputSample(SimpleNamespace(frames=lambda with_truth: frames))
+    for stamp in offered:
+        sample.offer(stamp, payload)
+    return sorted(sample.payloads)
 
 
-def test_it_covers_the_whole_bag_and_every_phase_of_a_cycle():
-    frames = [stamp // 33_000_000 for stamp in kept(range(0, 3000 * 33_000_000, 33_000_000))]
-    assert len(Counter(frame // 500 for frame in frames)) == 6
-    assert len(Counter(frame % 5 for frame in frames)) == 5
+def test_it_holds_neighbours_from_the_whole_recording_however_often_that_loops():
+    stamps = kept(3200, [*range(3200)] * 2)
+    assert stamps == [start + step for start in range(0, 3200, 100) for step in (0, 1)]
+
+
+def test_a_short_recording_is_kept_whole_and_losses_do_not_empty_the_sample():
+    assert kept(40, range(40)) == list(range(40))
+    survivors = np.flatnonzero(np.random.default_rng(0).random(3200) < 0.1).tolist()
+    assert len(kept(3200, survivors)) == MOST_FRAMES
 
 
 def test_large_frames_are_fewer(monkeypatch):
-    monkeypatch.setattr(sample, "MOST_BYTES", 1000)
-    assert len(kept(range(50), bytes(300))) == 3
+    monkeypatch.setattr(scoring, "MOST_BYTES", 1300)
+    assert len(kept(50, range(50), bytes(300))) == 4
 
 
 def test_rare_truth_is_not_missed():
-    assert kept(range(1000), eligible={3, 700}) == {3, 700}
+    assert kept(1000, range(1000), with_truth={3, 700}) == [3, 700]

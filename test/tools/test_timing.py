@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dctnet_ros.tools.replay.timing import Event, Pass, Rate, latencies
+from dctnet_ros.tools.replay.measurement import Event, Pass, Rate, latencies
 
 MS = 1_000_000
 

@@ -1,19 +1,24 @@
 """What a user gets without DCTNet. Each takes the registered pair and returns metres."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from dctnet_ros.camera.arrays import is_known
+from dctnet_ros.camera.noise import estimate_noise
 from dctnet_ros.registration.holes import Depth, fill_nearest
 from dctnet_ros.registration.registrar import RegisteredPair
 
 SMOOTHER_LAMBDA = 5.0
 SMOOTHER_SIGMA_LEVELS = 12.0
 BILATERAL_SIGMA_LEVELS = 25.0
+MEAN_FRAMES = 4
+FILTER_RADIUS_PX = 2
+LEAST_FILTER_STEP = 0.01
+FILTER_STEP_DEVIATIONS = 3
 LEAST_WEIGHT = 1e-20  # Below this, float32 no longer holds the smoother's quotient.
 
 
@@ -52,6 +57,26 @@ def joint_bilateral(pair: RegisteredPair) -> Depth:
             guide, filled, 2 * radius + 1, BILATERAL_SIGMA_LEVELS, radius
         )
     )
+
+
+def driver_filtered(recent_m: Sequence[Depth]) -> Depth:
+    """What a driver's filters do on the sensor's own grid: a mean over time, then a bilateral.
+
+    `recent_m` ends with the current frame. The mean follows no motion; like a driver's, it leaves
+    out values that are a step away from the current one.
+    """
+    current_m = recent_m[-1]
+    known = is_known(current_m)
+    if not known.any():
+        return current_m
+    deviation = float(np.median(estimate_noise(current_m).at(current_m[known])))
+    step = max(LEAST_FILTER_STEP, FILTER_STEP_DEVIATIONS * deviation)
+    with np.errstate(invalid="ignore"):
+        agrees = np.abs(np.subtract(recent_m, current_m)) <= 2 * step * current_m
+        mean_m = np.sum(recent_m, axis=0, where=agrees) / agrees.sum(axis=0, dtype=np.float32)
+    log_m = np.log(fill_nearest(np.where(known, mean_m, np.float32(np.nan))))
+    smooth = cv2.bilateralFilter(log_m, 2 * FILTER_RADIUS_PX + 1, step, FILTER_RADIUS_PX)
+    return np.where(known, np.exp(smooth), current_m)
 
 
 def _middles(depth_m: Depth, magnification: float) -> NDArray[np.bool_]:

@@ -1,76 +1,214 @@
-"""Pictures of one frame, for the report."""
+"""Pictures that show how the methods differ on one frame. Unknown pixels are black."""
 
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import cv2
 import numpy as np
+from matplotlib import colormaps, colors
+from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from dctnet_ros.camera.arrays import is_known
-from dctnet_ros.camera.preview import colorize, depth_range
-from dctnet_ros.tools.evaluate import baselines
-from dctnet_ros.tools.evaluate.metrics import coverage, score
-from dctnet_ros.tools.evaluate.scorecard import Answer
-from dctnet_ros.tools.report import Gallery, Picture
-from dctnet_ros.tools.report.pictures import edge_picture, error_picture
+from dctnet_ros.camera.arrays import is_known, resample
+from dctnet_ros.camera.lens import pixel_grid
+from dctnet_ros.camera.preview import depth_range
+from dctnet_ros.registration.holes import Depth, fill_nearest
+from dctnet_ros.tools.evaluate import baselines, metrics
+from dctnet_ros.tools.evaluate.figures import METHODS
+from dctnet_ros.tools.evaluate.flatness import Box, lens_of, rays_of
+from dctnet_ros.tools.evaluate.scorecard import OURS, Comparison, Scorecard
+from dctnet_ros.tools.report import ColorBar, Gallery, Picture, Section
 
-ERROR_SCALE = 0.05  # Of the scene's median depth.
+Rgb = NDArray[np.uint8]
+Images = Mapping[str, NDArray[np.floating]]
+"""By caption."""
+
+_SHOWN = ("nearest", "bilateral", "smoother", OURS)
+_LIGHT = np.array([0.3, 0.5, 0.81])  # From above the camera's left.
+_AMBIENT = 0.12
+_PATCH_COLOR, _DETAIL_COLOR, _EDGE_COLOR = (0, 255, 0), (255, 255, 0), (255, 0, 255)
+_ERROR_SHARE = 0.05  # Of the scene's median depth.
+_MOST_CLOUD_POINTS = 40_000
 
 
-def before_and_after(answer: Answer) -> list[str | Gallery]:
-    """Depth as a driver aligns it and as we do, whole and where the two differ most."""
-    rgb, nearest_m = answer.pair.rgb, baselines.nearest(answer.pair)
-    near_m, far_m = range_m = depth_range(nearest_m)
-    images = {
-        "Colour": rgb,
-        "Before: nearest neighbour": colorize(nearest_m, range_m),
-        "After: DCTNet": colorize(answer.depth_m, range_m),
-    }
-    pictures = [Picture.of_image(image, caption) for caption, image in images.items()]
-    detail = busiest_window(np.abs(answer.depth_m - nearest_m) > 0.05 * nearest_m)
-    pictures += [
-        Picture.of_image(image[detail].repeat(4, 0).repeat(4, 1), f"{caption}, enlarged")
-        for caption, image in images.items()
+class Scale(NamedTuple):
+    """Values as colours."""
+
+    title: str
+    colormap: str
+    low: float
+    high: float
+
+    @classmethod
+    def of_depth(cls, depth_m: Depth) -> "Scale":
+        return cls("Depth, in metres", "turbo_r", *depth_range(depth_m))
+
+    @classmethod
+    def signed(cls, title: str, values_mm: NDArray[np.floating], percentile: float) -> "Scale":
+        sizes_mm = np.abs(values_mm[np.isfinite(values_mm)])
+        most_mm = max(float(np.percentile(sizes_mm, percentile)) if sizes_mm.size else 0, 1)
+        return cls(f"{title}, in millimetres. Red is nearer.", "RdBu", -most_mm, most_mm)
+
+    def gallery(self, images: Images, *first: Picture) -> Gallery:
+        """One row of pictures over a colour bar."""
+        colormap = colormaps[self.colormap].with_extremes(bad="black")
+        pictures = list(first)
+        for caption, values in images.items():
+            shares = (np.where(np.isfinite(values), values, np.nan) - self.low) / (
+                self.high - self.low
+            )
+            pictures.append(Picture.of_image(colormap(shares, bytes=True)[..., :3], caption))
+        stops = [colors.to_hex(color) for color in colormap(np.linspace(0, 1, 17))]
+        digits = max(0, int(np.ceil(1.3 - np.log10(self.high - self.low))))
+        ticks = [f"{tick:.{digits}f}" for tick in np.linspace(self.low, self.high, 5)]
+        return Gallery(pictures, len(pictures), ColorBar(self.title, stops, ticks))
+
+
+def sections(example: Comparison) -> list[Section]:
+    """The overview first."""
+    nearest_m, ours_m = example.depths_m["nearest"], example.depths_m[OURS]
+    depths_m = {METHODS[name]: example.depths_m[name] for name in _SHOWN}
+    height, width = nearest_m.shape
+    rays = rays_of(lens_of(example.pair), pixel_grid(width, height)).astype(np.float32)
+    detail = busiest_box(metrics.outlines(nearest_m) > 0)
+    marked = example.pair.rgb.copy()
+    for box, color in [
+        *((each.box, _PATCH_COLOR) for each in example.patches),
+        (detail, _DETAIL_COLOR),
+    ]:
+        cv2.rectangle(marked, box[:2], box[2:], color, max(width // 320, 1))
+    before_and_after = {"Before: nearest neighbour": nearest_m, "After: DCTNet": ours_m}
+    shaded = [Picture.of_image(shading(rays, each), name) for name, each in depths_m.items()]
+    overview: list[str | Gallery] = [
+        f"Frame {example.loaded.frame.name}. Black is unknown. The green boxes are the flat "
+        "surfaces that were scored, and the yellow box is enlarged further down.",
+        Scale.of_depth(nearest_m).gallery(before_and_after, Picture.of_image(marked, "Colour")),
     ]
-    blocks: list[str | Gallery] = [
-        f"Frame {answer.name}. Colours span {near_m:.2f} to {far_m:.2f} m; black is unknown.",
-        Gallery(pictures),
-    ]
-    if answer.truth_m is None:
-        edges = {"Before": nearest_m, "After": answer.depth_m}
-        pictures = [
-            Picture.of_image(edge_picture(rgb, depth_m), f"{when}: the edges of depth, on colour")
-            for when, depth_m in edges.items()
-        ]
-        blocks.append(Gallery(pictures, columns=2))
-    return blocks
-
-
-def faults(answer: Answer) -> list[str | Gallery]:
-    """The error maps of a frame or, without truth, its depth."""
-    depths = {"Nearest": baselines.nearest(answer.pair), "DCTNet": answer.depth_m}
-    pictures = [Picture.of_image(answer.pair.rgb, "Colour")]
-    truth_m = answer.truth_m
-    if truth_m is None:
-        range_m = depth_range(depths["Nearest"])
-        for name, depth_m in depths.items():
-            caption = f"{name}: {coverage(depth_m)['coverage_pct']:.1f} % answered"
-            pictures.append(Picture.of_image(colorize(depth_m, range_m), caption))
-        return [f"Frame {answer.name}.", Gallery(pictures)]
-    largest_m = ERROR_SCALE * float(np.median(truth_m[is_known(truth_m)]))
-    for name, depth_m in depths.items():
-        caption = f"{name}: RMSE {score(depth_m, truth_m)['rmse_mm']:.1f} mm"
-        pictures.append(Picture.of_image(error_picture(depth_m, truth_m, largest_m), caption))
+    lit = "Each surface is lit from the upper left, so noise and steps show as grain."
     return [
-        f"Frame {answer.name}. Purple is no error, yellow is {1000 * largest_m:.0f} mm or more, "
-        "and black has no truth.",
-        Gallery(pictures),
+        Section("Before and after", overview),
+        Section("Shaded surfaces", [lit, Gallery(shaded, 2)]),
+        *_flat_surface(example, depths_m, rays),
+        _edges(example.pair.rgb, depths_m, rays, detail),
+        _difference(example),
     ]
 
 
-def busiest_window(marks: NDArray[np.bool_]) -> tuple[slice, slice]:
-    """The window, a quarter of the image each way, that holds the most marks."""
+def worst_frames(card: Scorecard) -> Section:
+    blocks: list[str | Gallery] = []
+    has_truth = False
+    for answer in card.worst:
+        pair, truth_m = card.register(*answer.loaded.inputs), answer.loaded.truth_m
+        depths_m = {"Nearest": baselines.nearest(pair), "DCTNet": answer.depth_m}
+        color = Picture.of_image(pair.rgb, f"Frame {answer.loaded.frame.name}")
+        if has_truth := truth_m is not None:
+            blocks.append(_errors(depths_m, truth_m, color))
+        else:
+            images = {
+                f"{k}: {100 * is_known(v).mean():.1f} % answered": v for k, v in depths_m.items()
+            }
+            blocks.append(Scale.of_depth(depths_m["Nearest"]).gallery(images, color))
+    return Section("The largest errors" if has_truth else "The least coverage", blocks)
+
+
+def shading(rays: NDArray[np.floating], depth_m: Depth) -> Rgb:
+    points = rays * np.where(is_known(depth_m), depth_m, np.float32(np.nan))[..., None]
+    padded = np.pad(points, ((1, 1), (1, 1), (0, 0)), mode="edge")
+    normals = np.cross(padded[1:-1, 2:] - padded[1:-1, :-2], padded[2:, 1:-1] - padded[:-2, 1:-1])
+    with np.errstate(invalid="ignore"):
+        facing = normals @ _LIGHT.astype(np.float32) / np.linalg.norm(normals, axis=2)
+    grey = 255 * np.nan_to_num(_AMBIENT + (1 - _AMBIENT) * ((1 + facing) / 2) ** 2)
+    return np.repeat(grey.clip(0, 255).astype(np.uint8)[..., None], 3, axis=2)
+
+
+def edge_picture(rgb: Rgb, depth_m: Depth) -> Rgb:
+    """The colour image, with the edges of depth drawn on it in magenta."""
+    picture, side = rgb.copy(), max(rgb.shape[1] // 400, 1)
+    picture[cv2.dilate(metrics.outlines(depth_m), np.ones((side, side), np.uint8)) > 0] = (
+        _EDGE_COLOR
+    )
+    return picture
+
+
+def busiest_box(marks: NDArray[np.bool_]) -> Box:
+    """The box, a quarter of the image each way, that holds the most marks."""
     height, width = (max(side // 4, 1) for side in marks.shape)
-    windows = (
-        (slice(top, top + height), slice(left, left + width))
+    boxes = (
+        Box(left, top, left + width, top + height)
         for top in range(0, marks.shape[0] - height + 1, -(-height // 2))
         for left in range(0, marks.shape[1] - width + 1, -(-width // 2))
     )
-    return max(windows, key=lambda window: np.count_nonzero(marks[window]))
+    return max(boxes, key=lambda box: np.count_nonzero(marks[box.window]))
+
+
+def _flat_surface(example: Comparison, depths_m: dict[str, Depth], rays: Depth) -> list[Section]:
+    for patch in example.patches[:1]:
+        window, reliefs_mm = patch.box.window, {}
+        for name, depth_m in depths_m.items():
+            if plane := patch.plane(depth_m):
+                away = plane.normal * np.sign(plane.normal @ plane.centre_m)
+                points_m = rays[window] * depth_m[window][..., None] - plane.centre_m
+                reliefs_mm[f"{name}: {1e3 * plane.rms_m:.1f} mm RMS"] = 1e3 * points_m @ away
+        scale = Scale.signed("Distance from the plane", next(iter(reliefs_mm.values())), 98)
+        text = "One of the green boxes, enlarged. A perfectly flat result would be white."
+        return [Section("A flat surface", [text, scale.gallery(reliefs_mm)])]
+    return []
+
+
+def _edges(rgb: Rgb, depths_m: dict[str, Depth], rays: Depth, box: Box) -> Section:
+    zoomed_m = {name: depth_m[box.window] for name, depth_m in depths_m.items()}
+    scale = Scale.of_depth(zoomed_m[METHODS["nearest"]])
+    color, rays = rgb[box.window], rays[box.window]
+    outlined = [Picture.of_image(edge_picture(color, v), k) for k, v in zoomed_m.items()]
+    clouds = [_side_view(rays, depth_m, scale, name) for name, depth_m in zoomed_m.items()]
+    blocks: list[str | Gallery] = [
+        "The yellow box, enlarged, with a range of colours of its own.",
+        scale.gallery(zoomed_m),
+        "The edges of depth, in magenta, should lie on the outlines of objects.",
+        Gallery(outlined, len(outlined)),
+        "The same points, seen from the side. Trails between two surfaces are flying points.",
+        Gallery(clouds, len(clouds)),
+    ]
+    return Section("Edges", blocks)
+
+
+def _side_view(rays: Depth, depth_m: Depth, scale: Scale, caption: str) -> Picture:
+    step = 1 + int((depth_m.size / _MOST_CLOUD_POINTS) ** 0.5)
+    rays, depth_m = rays[::step, ::step], depth_m[::step, ::step]
+    slack_m = (scale.high - scale.low) / 10
+    range_m = scale.low - slack_m, scale.high + slack_m
+    heights_m = np.nan_to_num(-np.multiply.outer(rays[..., 1], range_m))
+    figure = Figure((3, 2.6), layout="constrained")
+    axes = figure.add_subplot(xlabel="Depth (m)", ylabel="Height (m)", xlim=range_m)
+    axes.plot(
+        depth_m.ravel(), -(rays[..., 1] * depth_m).ravel(), "k.", markersize=1, markeredgewidth=0
+    )
+    axes.set_ylim(heights_m.min() - 1e-3, heights_m.max() + 1e-3)
+    return Picture.of_figure(figure, caption)
+
+
+def _difference(example: Comparison) -> Section:
+    nearest_m, ours_m = example.depths_m["nearest"], example.depths_m[OURS]
+    change_mm = 1e3 * (ours_m - nearest_m)
+    answered = np.dstack(
+        [is_known(nearest_m), is_known(ours_m), is_known(nearest_m) & is_known(ours_m)]
+    )
+    caption = "Green was filled in, and red was withdrawn"
+    coverage = Picture.of_image(answered.astype(np.uint8) * np.uint8(230), caption)
+    scale = Scale.signed("DCTNet minus nearest neighbour", change_mm, 90)
+    blocks = [scale.gallery({"The change in depth": change_mm}, coverage)]
+    if (truth_m := example.loaded.truth_m) is not None and is_known(truth_m).any():
+        blocks.append(_errors({METHODS[name]: example.depths_m[name] for name in _SHOWN}, truth_m))
+    return Section("What changed", blocks)
+
+
+def _errors(depths_m: dict[str, Depth], truth_m: Depth, *first: Picture) -> Gallery:
+    """As they are scored: an unknown answer takes the nearest known one."""
+    errors_mm = {}
+    for name, depth_m in depths_m.items():
+        filled_m = np.nan_to_num(fill_nearest(resample(depth_m, truth_m.shape)))
+        caption = f"{name}: RMSE {metrics.score(depth_m, truth_m)['rmse_mm']:.1f} mm"
+        errors_mm[caption] = np.where(is_known(truth_m), 1e3 * np.abs(filled_m - truth_m), np.nan)
+    most_mm = 1e3 * _ERROR_SHARE * float(np.median(truth_m[is_known(truth_m)]))
+    scale = Scale("Error, in millimetres. Black has no truth.", "viridis", 0, most_mm)
+    return scale.gallery(errors_mm, *first)

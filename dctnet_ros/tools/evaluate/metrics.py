@@ -12,18 +12,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dctnet_ros.camera.arrays import is_known, resample
+from dctnet_ros.jit import compiled
 from dctnet_ros.registration.holes import Depth, fill_nearest
-from dctnet_ros.tools.evaluate.metric_loops import (
-    SURFACE_TOLERANCE,
-    Mask,
-    column_sums,
-    count_floating,
-)
-from dctnet_ros.tools.evaluate.metric_loops import depth_edges as depth_edges
 
 Scores = dict[str, float]
+Mask = NDArray[np.uint8]
 
-STILL_LEVELS = 8  # A pixel whose brightness changes by no more than this has not moved.
+SURFACE_TOLERANCE = 0.02  # A point this close to a true depth in its 5×5 window is on a surface.
+EDGE_STEP = 0.05  # Neighbours whose depths differ by this share meet at an edge.
 WINDOW = np.ones((5, 5), np.uint8)
 
 
@@ -37,14 +33,14 @@ def score(depth_m: Depth, truth_m: Depth) -> Scores:
     near_edge = np.asarray(cv2.dilate(depth_edges(truth_m), WINDOW), np.uint8)
     filled_m = fill_nearest(depth_m)
     known, answered, edges, absolute, squared, edge_squared = map(
-        float, column_sums(depth_m, filled_m, truth_m, near_edge).sum(axis=1, dtype=np.float64)
+        float, _column_sums(depth_m, filled_m, truth_m, near_edge).sum(axis=1, dtype=np.float64)
     )
     if not known:
         return {}
     scores = {
         "rmse_mm": 1000 * math.sqrt(squared / known),
         "mae_mm": 1000 * absolute / known,
-        "floating_pct": 100 * count_floating(depth_m, truth_m) / max(answered, 1),
+        "floating_pct": 100 * _count_floating(depth_m, truth_m) / max(answered, 1),
         "coverage_pct": 100 * answered / known,
     }
     if edges:
@@ -86,19 +82,6 @@ def color_edge_agreement(depth_m: Depth, near_color_edge: Mask) -> Scores:
     return {"color_edge_agreement_pct": 100 * float((near_color_edge[edges] > 0).mean())}
 
 
-def still_pixels(rgb: NDArray[np.uint8], previous_rgb: NDArray[np.uint8]) -> Mask:
-    """Non-zero where colour shows no motion between two frames."""
-    change = cv2.cvtColor(cv2.absdiff(rgb, previous_rgb), cv2.COLOR_RGB2GRAY)
-    return (change <= STILL_LEVELS).view(np.uint8)
-
-
-def flicker(values_m: Depth, previous_m: Depth, still: Mask) -> Scores:
-    """The mean change between two frames, over the still pixels that are finite in both."""
-    change = cv2.absdiff(values_m, previous_m)
-    counted = still & np.isfinite(change)
-    return {"flicker_mm": 1000 * cv2.mean(change, counted)[0]} if counted.any() else {}
-
-
 class MeanScores:
     """The running mean of each figure, over the frames that gave it."""
 
@@ -115,3 +98,79 @@ class MeanScores:
 
     def result(self) -> Scores:
         return {key: round(total / self._counts[key], 3) for key, total in self._sums.items()}
+
+
+@compiled
+def depth_edges(depth_m: Depth) -> Mask:
+    """1 where depth steps between a known pixel and its known neighbour to the right or below."""
+    height, width = depth_m.shape
+    edges = np.zeros((height, width), np.uint8)
+    for y in range(height):
+        row, below, marks = depth_m[y], depth_m[min(y + 1, height - 1)], edges[y]
+        for x in range(width):
+            marks[x] = _steps(row[x], below[x])
+        for x in range(width - 1):
+            marks[x] |= _steps(row[x], row[x + 1])
+    return edges
+
+
+@compiled
+def _steps(a: float, b: float) -> bool:
+    gap, share = abs(a - b), np.float32(EDGE_STEP)
+    return bool(_is_depth(a) & _is_depth(b) & ((gap > share * a) | (gap > share * b)))
+
+
+@compiled
+def _column_sums(depth: Depth, filled: Depth, truth: Depth, near_edge: Mask) -> Depth:
+    """Summing by column lets the compiler vectorise, and keeps each float32 sum short."""
+    sums = np.zeros((6, truth.shape[1]), np.float32)
+    known, answered, edges = sums[0], sums[1], sums[2]
+    absolute, squared, edge_squared = sums[3], sums[4], sums[5]
+    zero, error = np.float32(0), np.empty(truth.shape[1], np.float32)
+    for y in range(truth.shape[0]):
+        depth_row, filled_row, truth_row, edge_row = depth[y], filled[y], truth[y], near_edge[y]
+        for x in range(error.size):
+            answer = filled_row[x] if filled_row[x] > 0 else zero
+            error[x] = abs(answer - truth_row[x]) if _is_depth(truth_row[x]) else zero
+        for x in range(error.size):
+            is_true = _is_depth(truth_row[x])
+            known[x] += np.float32(is_true)
+            answered[x] += np.float32(is_true & _is_depth(depth_row[x]))
+            edges[x] += np.float32(is_true & (edge_row[x] > 0))
+        for x in range(error.size):
+            absolute[x] += error[x]
+            squared[x] += error[x] * error[x]
+            edge_squared[x] += error[x] * error[x] if edge_row[x] else zero
+    return sums
+
+
+@compiled
+def _count_floating(depth: Depth, truth: Depth) -> int:
+    count, suspect = 0, np.empty(truth.shape[1], np.bool_)
+    for y in range(truth.shape[0]):
+        depth_row, truth_row = depth[y], truth[y]
+        for x in range(suspect.size):
+            value, true = depth_row[x], truth_row[x]
+            suspect[x] = _is_depth(value) & _is_depth(true) & (not _is_near(value, true))
+        for column in np.flatnonzero(suspect):
+            count += not _on_surface(depth_row[column], truth, y, int(column))
+    return count
+
+
+@compiled
+def _on_surface(value: float, truth: Depth, y: int, x: int) -> bool:
+    for row in range(max(y - 2, 0), min(y + 3, truth.shape[0])):
+        for column in range(max(x - 2, 0), min(x + 3, truth.shape[1])):
+            if _is_near(value, truth[row, column]) & _is_depth(truth[row, column]):
+                return True
+    return False
+
+
+@compiled
+def _is_near(value: float, true: float) -> bool:
+    return bool(abs(value - true) <= np.float32(SURFACE_TOLERANCE) * true)
+
+
+@compiled
+def _is_depth(value: float) -> bool:
+    return bool((value > np.float32(0)) & (value < np.float32(np.inf)))

@@ -1,18 +1,27 @@
 """`dctnet evaluate`: loading, inference and scoring, each on its own thread."""
 
-from collections.abc import Iterator
+import copy
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from dctnet_ros.recordings import Source
+from dctnet_ros.recordings import LoadedFrame, Source
 from dctnet_ros.recordings.source import withholding
 from dctnet_ros.registration.holes import Depth
-from dctnet_ros.tools.evaluate.scorecard import Answer, Scorecard
+from dctnet_ros.tools.evaluate.baselines import MEAN_FRAMES
+from dctnet_ros.tools.evaluate.scorecard import Answer, Scorecard, is_soon_after
 from dctnet_ros.tools.evaluate.summary import Summary
 from dctnet_ros.tools.overlap import ahead
 from dctnet_ros.tools.progress import progress
 from dctnet_ros.tools.report import Report
 from dctnet_ros.upsampler import Prepared, Upsampler
+
+MOST_FRAMES_PER_SAMPLE = 100
+FEWEST_SAMPLES = 10
+
+Refiner = Callable[[LoadedFrame, Prepared], tuple[Depth, bool] | None]
+"""Gives a frame's depth and whether to run the baselines on it, or None to pass over it."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +35,7 @@ class Evaluation:
             **self.summary.card.figures(),
             "withhold": self.summary.withheld,
             "skipped": dict(self.source.skipped),
+            "stream": self.summary.stream and self.summary.stream.figures,
             "verdict": self.verdict(),
             "source": str(self.source.path),
             "backend": self.upsampler.backend.name,
@@ -37,17 +47,14 @@ class Evaluation:
         return self.summary.verdict() + self.source.losses()
 
     def report(self) -> Report:
-        settings, sections = self.source.settings, self.summary.sections()
         facts = {
             **self.source.facts(),
-            "Model": settings.model,
             "Back end": self.upsampler.backend.name,
-            "λ gain": settings.lambda_gain,
-            "Output scale": settings.output_scale,
             "Guard": "off" if self.upsampler.dense else "on",
+            **(self.summary.stream.figures if self.summary.stream else {}),
         }
         title = f"DCTNet on {self.source.path.resolve().name}"
-        return Report(title, self.verdict(), self.summary.tone, sections, facts)
+        return Report(title, self.verdict(), self.summary.tone, self.summary.sections(), facts)
 
 
 def evaluate(
@@ -56,31 +63,65 @@ def evaluate(
     withheld: int | None = None,
     compare_every: int | None = None,
 ) -> Evaluation:
-    """Score `upsampler` against the source's truth, its own `withheld` depth, or nothing."""
+    """Score `upsampler` against the source's truth, its own `withheld` depth, or nothing.
+
+    The baselines take several times as long as the pipeline. So in a sequence they run on two
+    neighbouring frames in every `compare_every`.
+    """
     with_truth = source.has_truth and not withheld
-    expected_frames = source.expected_frames(with_truth)
-    card = Scorecard(expected_frames, source.is_sequence, compare_every)
-    gain = source.settings.lambda_gain
-    with (
-        ahead(_prepare(source, upsampler, with_truth, withheld)) as frames,
-        ahead(
-            Answer(name, prepared.pair, upsampler.refine(prepared, gain).depth_m, truth_m)
-            for name, prepared, truth_m in frames
-        ) as answers,
-        progress("evaluating", expected_frames) as bar,
-    ):
-        for answer in answers:
-            card.add(answer)
-            bar.update()
-    if not card.frames:
-        raise source.no_frames_error()
-    return Evaluation(source, upsampler, Summary(card, withheld))
+    expected, scored = source.expected_frames(with_truth), 0
+    spread = (
+        min(MOST_FRAMES_PER_SAMPLE, -(-expected // FEWEST_SAMPLES)) if source.is_sequence else 1
+    )
+    period = compare_every or max(spread, 1)
 
+    def refine(loaded: LoadedFrame, prepared: Prepared) -> tuple[Depth, bool] | None:
+        nonlocal scored
+        if with_truth and loaded.truth_m is None:
+            return None
+        is_compared, scored = scored % period < 1 + source.is_sequence, scored + 1
+        return upsampler.refine(prepared, source.settings.lambda_gain).depth_m, is_compared
 
-def _prepare(
-    source: Source, upsampler: Upsampler, with_truth: bool, withheld: int | None
-) -> Iterator[tuple[str, Prepared, Depth | None]]:
     frames = withholding(source, withheld) if withheld else source.load(source.frames(with_truth))
-    for loaded, prepared in source.prepare(upsampler, frames):
-        if loaded.truth_m is not None or not with_truth:
-            yield loaded.frame.name, prepared, loaded.truth_m
+    summary = score_frames(source, upsampler, frames, refine, expected, withheld)
+    if not summary.card.frames:
+        raise source.no_frames_error()
+    return Evaluation(source, upsampler, summary)
+
+
+def score_frames(
+    source: Source,
+    upsampler: Upsampler,
+    frames: Iterable[LoadedFrame],
+    refine: Refiner,
+    expected_frames: int,
+    withheld: int | None = None,
+) -> Summary:
+    """Every frame goes through the stream, and those that `refine` answers are scored."""
+    summary = Summary(Scorecard(source.settings, expected_frames), withheld)
+    unguarded = copy.copy(upsampler)  # It shares the back end.
+    unguarded.dense = True
+
+    def answers(stream: Iterable[tuple[LoadedFrame, Prepared]]) -> Iterator[tuple[Answer, bool]]:
+        earlier: deque[LoadedFrame] = deque(maxlen=MEAN_FRAMES - 1)
+        for loaded, prepared in stream:
+            if earlier and not is_soon_after(loaded, earlier[-1]):
+                earlier.clear()
+            summary.stream = prepared.stream
+            if refined := refine(loaded, prepared):
+                (depth_m, is_compared), dense_m = refined, None
+                if is_compared and not upsampler.dense:
+                    dense_m = unguarded.refine(prepared, source.settings.lambda_gain).depth_m
+                earlier_m = tuple(each.inputs.depth_m for each in earlier)
+                yield Answer(loaded, depth_m, prepared.pair, dense_m, earlier_m), is_compared
+            earlier.append(loaded)
+
+    with (
+        ahead(source.prepare(upsampler, frames)) as stream,
+        ahead(answers(stream)) as answered,
+        progress("scoring", expected_frames) as bar,
+    ):
+        for answer, is_compared in answered:
+            summary.card.add(answer, is_compared)
+            bar.update()
+    return summary

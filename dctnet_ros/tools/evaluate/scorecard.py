@@ -4,63 +4,81 @@ import heapq
 from dataclasses import dataclass
 from typing import Any
 
+from dctnet_ros.recordings import LoadedFrame
 from dctnet_ros.registration.holes import Depth
-from dctnet_ros.registration.registrar import RegisteredPair
-from dctnet_ros.tools.evaluate import metrics
-from dctnet_ros.tools.evaluate.baselines import BASELINES
+from dctnet_ros.registration.registrar import RegisteredPair, Registrar
+from dctnet_ros.settings import Settings
+from dctnet_ros.tools.evaluate import baselines, metrics
+from dctnet_ros.tools.evaluate.fidelity import Measurements
+from dctnet_ros.tools.evaluate.flatness import Patch, find_patches, flatness
+from dctnet_ros.tools.evaluate.flicker import flicker
 from dctnet_ros.tools.evaluate.metrics import MeanScores, Scores
 
-OURS = "dctnet"
-FIXED_KEYS = ("rmse_mm", "mae_mm", "floating_pct", "coverage_pct", "edge_rmse_mm", "flicker_mm")
+OURS, DENSE = "dctnet", "dctnet_dense"
+TRUTH_KEYS = ("rmse_mm", "mae_mm", "edge_rmse_mm", "floating_pct")
+TRUTH_FREE_KEYS = ("plane_rms_mm", "normal_error_deg", "flicker_mm", "flying_pct", "erased_pct")
 WORST_FRAMES = 3
-FRAMES_PER_SAMPLE = 50
-FEWEST_SAMPLES = 10
+NEIGHBOURS_S = 0.5
+"""Frames further apart than this are not compared with each other."""
 
 
 @dataclass(frozen=True)
 class Answer:
-    """One frame: what went in, what came out, and the truth in the same view, if any."""
+    """One frame, and what came out."""
 
-    name: str
-    pair: RegisteredPair
+    loaded: LoadedFrame
     depth_m: Depth
-    truth_m: Depth | None = None
+    measured: RegisteredPair
+    """This frame's own measurements, where the pipeline put them."""
+    dense_m: Depth | None = None
+    earlier_m: tuple[Depth, ...] = ()
+    """The sensor's latest images before this one."""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """One frame under every method."""
+
+    loaded: LoadedFrame
+    pair: RegisteredPair
+    """As a driver registers it, which is what the baselines get."""
+    depths_m: dict[str, Depth]
+    patches: list[Patch]
+
+
+def is_soon_after(later: LoadedFrame, earlier: LoadedFrame) -> bool:
+    now, before = later.frame.stamps_s, earlier.frame.stamps_s
+    is_alike = later.inputs.depth_m.shape == earlier.inputs.depth_m.shape
+    return bool(is_alike and now and before and 0 < now[1] - before[1] <= NEIGHBOURS_S)
 
 
 class Scorecard:
-    """Our scores on every frame, and every method's on a sample.
+    """Our accuracy on every frame, and every method's scores on the frames that are compared."""
 
-    The baselines take several times as long as the pipeline. So in a sequence they run on two
-    neighbouring frames in every `compare_every`, and ours is scored on those frames apart.
-    """
-
-    def __init__(
-        self, expected_frames: int, is_sequence: bool, compare_every: int | None = None
-    ) -> None:
-        spread = min(FRAMES_PER_SAMPLE, -(-expected_frames // FEWEST_SAMPLES))
-        self.compare_every = compare_every or (max(spread, 1) if is_sequence else 1)
+    def __init__(self, settings: Settings, expected_frames: int) -> None:
+        self.register = Registrar(
+            settings.output_scale, settings.rectify_output, settings.depth_offset_px
+        )
         self.frames = self.compared_frames = 0
-        self.example: Answer | None = None
-        self._is_sequence = is_sequence
+        self.example: Comparison | None = None
+        """The last compared frame of the first half: well past the start of a stream."""
+        self._middle = expected_frames // 2
         self._ours = MeanScores()
-        self._compared = {name: MeanScores() for name in (OURS, *BASELINES)}
-        self._previous: dict[str, Depth] = {}
-        self._previous_rgb: Any = None
+        self._compared: dict[str, MeanScores] = {OURS: MeanScores()}
+        self._previous: Comparison | None = None
         self._worst: list[tuple[float, int, Answer]] = []
 
-    def add(self, answer: Answer) -> None:
+    def add(self, answer: Answer, is_compared: bool = True) -> None:
         """Score the next frame. Its arrays must not change afterwards."""
-        depths = {OURS: answer.depth_m}
-        is_compared = self.frames % self.compare_every < 1 + self._is_sequence
-        if is_compared:
-            depths |= {name: baseline(answer.pair) for name, baseline in BASELINES.items()}
-        scores = {name: _accuracy(depth_m, answer.truth_m) for name, depth_m in depths.items()}
-        if self._is_sequence:
-            self._add_flicker(answer, depths, scores)
-        if is_compared:
-            self._compare(answer, depths, scores)
-        self._ours.add(scores[OURS])
-        self._remember(answer, scores[OURS])
+        scores = _accuracy(answer.depth_m, answer.loaded.truth_m)
+        self._ours.add(scores)
+        if "coverage_pct" in scores:
+            badness = scores.get("rmse_mm", -scores["coverage_pct"])
+            keep = heapq.heappush if len(self._worst) < WORST_FRAMES else heapq.heappushpop
+            keep(self._worst, (badness, -self.frames, answer))
+        self._previous = self._compare(answer, scores) if is_compared else None
+        if self._previous and (self.example is None or self.frames <= self._middle):
+            self.example = self._previous
         self.frames += 1
 
     @property
@@ -76,53 +94,62 @@ class Scorecard:
 
     def figures(self) -> dict[str, Any]:
         """For JSON. What can't be known is None."""
+        unknown, comparison = dict.fromkeys(TRUTH_FREE_KEYS), self.comparison()
+        example = self.example
         return {
-            **dict.fromkeys(FIXED_KEYS),
+            **dict.fromkeys((*TRUTH_KEYS, "coverage_pct")),
+            **{key: comparison[OURS].get(key) for key in TRUTH_FREE_KEYS},
             **self.overall(),
             "frames": self.frames,
             "compared_frames": self.compared_frames,
-            "comparison": self.comparison(),
+            "comparison": {name: unknown | scores for name, scores in comparison.items()},
+            "example": example
+            and {
+                "frame": example.loaded.frame.name,
+                "flat_boxes": [patch.box for patch in example.patches],
+            },
         }
 
-    def _add_flicker(
-        self, answer: Answer, depths: dict[str, Depth], scores: dict[str, Scores]
-    ) -> None:
-        """With truth it is the error's change, so that real motion does not count."""
-        rgb, truth_m = answer.pair.rgb, answer.truth_m
-        if truth_m is not None:
-            depths = {
-                name: metrics.resample(depth_m, truth_m.shape) - truth_m
-                for name, depth_m in depths.items()
-            }
-        shape = depths[OURS].shape
-        if self._previous and (self._previous_rgb.shape, self._previous[OURS].shape) == (
-            rgb.shape,
-            shape,
-        ):
-            still = metrics.resample(metrics.still_pixels(rgb, self._previous_rgb), shape)
-            for name in depths.keys() & self._previous.keys():
-                scores[name] |= metrics.flicker(depths[name], self._previous[name], still)
-        self._previous, self._previous_rgb = depths, rgb
+    def _compare(self, answer: Answer, accuracy: Scores) -> Comparison:
+        rgb, sensor_m, calibration = answer.loaded.inputs
+        pair, truth_m = self.register(rgb, sensor_m, calibration), answer.loaded.truth_m
+        filtered_m = baselines.driver_filtered([*answer.earlier_m, sensor_m])
+        ours_m = {OURS: answer.depth_m} | (
+            {} if answer.dense_m is None else {DENSE: answer.dense_m}
+        )
+        others_m = {name: baseline(pair) for name, baseline in baselines.BASELINES.items()}
+        others_m["bilateral"] = baselines.nearest(self.register(rgb, filtered_m, calibration))
+        now = Comparison(answer.loaded, pair, ours_m | others_m, find_patches(pair))
 
-    def _compare(self, answer: Answer, depths: dict[str, Depth], scores: dict[str, Scores]) -> None:
-        self.compared_frames += 1
-        shared = set.intersection(*(set(each) for each in scores.values()))
-        color_edges = metrics.color_edges(answer.pair.rgb) if answer.truth_m is None else None
-        for name, depth_m in depths.items():
-            means = self._compared[name]
-            means.add({key: value for key, value in scores[name].items() if key in shared})
+        scores = truth_free_scores(
+            now, self._previous, [(answer.measured, ours_m), (pair, others_m)]
+        )
+        color_edges = metrics.color_edges(pair.rgb) if truth_m is None else None
+        for name, depth_m in now.depths_m.items():
+            scores[name] |= accuracy if name == OURS else _accuracy(depth_m, truth_m)
             if color_edges is not None:
-                means.add(metrics.measurement_agreement(depth_m, answer.pair.depth_m))
-                means.add(metrics.color_edge_agreement(depth_m, color_edges))
+                scores[name] |= metrics.measurement_agreement(depth_m, pair.depth_m)
+                scores[name] |= metrics.color_edge_agreement(depth_m, color_edges)
+            self._compared.setdefault(name, MeanScores()).add(scores[name])
+        self.compared_frames += 1
+        return now
 
-    def _remember(self, answer: Answer, scores: Scores) -> None:
-        """The example is the latest frame whose number is a power of two: past any warm-up."""
-        if self.frames & (self.frames - 1) == 0:
-            self.example = answer
-        if "coverage_pct" in scores:
-            badness = scores.get("rmse_mm", -scores["coverage_pct"])
-            keep = heapq.heappush if len(self._worst) < WORST_FRAMES else heapq.heappushpop
-            keep(self._worst, (badness, -self.frames, answer))
+
+def truth_free_scores(
+    now: Comparison,
+    previous: Comparison | None,
+    groups: list[tuple[RegisteredPair, dict[str, Depth]]],
+) -> dict[str, Scores]:
+    """`groups` holds the methods' depths, each group with the measurements that it was given."""
+    scores = flatness(now.patches, now.depths_m)
+    for pair, depths_m in groups:
+        measurements = Measurements(pair.depth_m, pair.magnification, pair.noise)
+        for name, depth_m in depths_m.items():
+            scores[name] |= measurements.score(depth_m)
+    if previous and is_soon_after(now.loaded, previous.loaded):
+        for name, each in flicker(previous.pair, now.pair, previous.depths_m, now.depths_m).items():
+            scores[name] |= each
+    return scores
 
 
 def _accuracy(depth_m: Depth, truth_m: Depth | None) -> Scores:

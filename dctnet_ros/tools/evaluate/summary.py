@@ -1,4 +1,4 @@
-"""A scorecard in words, tables and pictures."""
+"""A scorecard in words and tables."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -6,162 +6,165 @@ from typing import Literal
 import numpy as np
 
 from dctnet_ros.camera.arrays import is_known, resample
-from dctnet_ros.tools.evaluate.galleries import before_and_after, faults
+from dctnet_ros.motion.report import StreamReport
+from dctnet_ros.tools.evaluate import galleries
+from dctnet_ros.tools.evaluate.figures import FIGURES, METHODS, clear_gains, clear_harms, is_better
 from dctnet_ros.tools.evaluate.metrics import Scores
-from dctnet_ros.tools.evaluate.scorecard import OURS, Scorecard
-from dctnet_ros.tools.report import Section, Table
-from dctnet_ros.tools.report.page import Cell
+from dctnet_ros.tools.evaluate.scorecard import DENSE, OURS, TRUTH_FREE_KEYS, Scorecard
+from dctnet_ros.tools.report import Cell, Section, Table
 
-METHODS = {
-    OURS: "DCTNet",
-    "nearest": "Nearest",
-    "bilinear": "Bilinear",
-    "smoother": "Fast global smoother",
+RIVALS = {
+    "nearest": "nearest-neighbour alignment",
+    "bilateral": "a bilateral filter with a temporal mean",
 }
-LOWER_IS_BETTER = {
-    "rmse_mm": "RMSE",
-    "mae_mm": "MAE",
-    "edge_rmse_mm": "Edge RMSE",
-    "floating_pct": "Floating",
-    "flicker_mm": "Flicker",
-}
-# Copying the input, or inventing depth, maximises these: they are shown, and no one wins them.
-DESCRIPTIVE = {
-    "coverage_pct": "Coverage",
-    "measurement_agreement_pct": "As measured",
-    "color_edge_agreement_pct": "On colour edges",
-}
-UNITS = {"mm": "mm", "pct": "%"}
+"""What users run today."""
+BLENDING = ("bilinear", "smoother")
 CLAIMS = ("no more accurate", "only partly more accurate", "more accurate")
-LEGEND = {
-    "edge_rmse_mm": "Edge RMSE is within 2 pixels of a true step in depth.",
-    "floating_pct": "Floating points are over 2 % from every true surface nearby.",
-    "flicker_mm": "Flicker is the mean change between frames where colour shows no motion.",
-    "measurement_agreement_pct": "As measured means within 2 % of the sensor's value.",
-    "color_edge_agreement_pct": "On colour edges is the share of depth edges that lie on one.",
-}
 SUSPECT_RATIO = 1.5
 
 
-@dataclass(frozen=True)
+@dataclass
 class Summary:
     """`withheld` is the factor by which the input was reduced from the depth that is the truth."""
 
     card: Scorecard
     withheld: int | None = None
+    stream: StreamReport | None = None
+    """As of the last frame."""
 
     @property
     def tone(self) -> Literal["good", "neutral", "bad"]:
-        if not self._is_judged:
+        if self.withheld or not self.card.compared_frames:
             return "neutral"
-        wins = self._wins_over_nearest()
-        return "bad" if not wins else "neutral" if self._defeats() else "good"
+        if self._doubts():
+            return "bad"
+        ours, nearest = (self.card.comparison()[name] for name in (OURS, "nearest"))
+        if self._has_truth:
+            return ("bad", "neutral", "good")[self._wins_over_nearest()]
+        gains, harms = clear_gains(ours, nearest), clear_harms(ours, nearest)
+        return "neutral" if bool(gains) == bool(harms) else "good" if gains else "bad"
 
     def verdict(self) -> list[str]:
-        overall, comparison = self.card.overall(), self.card.comparison()
+        if not self.card.compared_frames:
+            return ["No frame was scored."]
         if self.withheld:
+            rmse_mm = FIGURES["rmse_mm"].text(self.card.overall().get("rmse_mm"))
             lines = [
-                f"For regression checks only: RMSE {_figure(overall, 'rmse_mm')} against the "
+                f"For regression checks only: RMSE {rmse_mm} against the "
                 f"sensor's own depth, from an input reduced {self.withheld} times.",
                 "This rewards copying the sensor's defects, so it can't rank methods or gains.",
             ]
-        elif self._is_judged:
-            ours, nearest = comparison[OURS], comparison["nearest"]
-            claim = CLAIMS[self._wins_over_nearest()]
-            lines = [
-                f"DCTNet is {claim} than nearest-neighbour alignment here: "
-                f"MAE {_figure(ours, 'mae_mm')} against {_figure(nearest, 'mae_mm')}, "
-                f"RMSE {_figure(ours, 'rmse_mm')} against {_figure(nearest, 'rmse_mm')}.",
-                *(self._defeats() or ["No baseline has a lower error by any measure."]),
-            ]
         else:
-            lines = [
-                "There is no truth to compare with, so accuracy is unknown. DCTNet answers "
-                f"{_figure(overall, 'coverage_pct')} of the pixels.",
-                *self._defeats(),
-            ]
+            claims = [self._accuracy()] if self._has_truth else map(self._quality, RIVALS)
+            lines = [*claims, *self._losses(), *self._limits()]
         if self.card.compared_frames < self.card.frames:
             lines.append(
                 f"The methods are compared on {self.card.compared_frames} of the "
-                f"{self.card.frames} frames: two in every {self.card.compare_every}."
+                f"{self.card.frames} frames."
             )
-        return lines + self._doubts()
+        return self._doubts() + lines
 
-    def table(self) -> Table:
-        """The methods on the same frames and, if those were a sample, ours on all."""
-        comparison = self.card.comparison()
-        names, keys = LOWER_IS_BETTER | DESCRIPTIVE, self._keys()
-        is_sample = self.card.compared_frames < self.card.frames
-        rows: list[list[Cell]] = [
-            [METHODS[name], self.card.compared_frames, *map(scores.get, keys)]
-            for name, scores in comparison.items()
-        ]
-        if is_sample:
-            rows.append(["DCTNet, all", self.card.frames, *map(self.card.overall().get, keys)])
-        best = [
-            (list(comparison).index(winner), 2 + keys.index(key))
-            for key, winner in self._winners().items()
-        ]
-        return Table(["Method", "Frames", *(f"{names[k]} ({_unit(k)})" for k in keys)], rows, best)
+    def tables(self) -> list[Table]:
+        """The figures that need no truth, and then the others."""
+        ours = self.card.comparison()[OURS]
+        others = [key for key in FIGURES if key not in TRUTH_FREE_KEYS]
+        groups = [[key for key in keys if key in ours] for keys in (TRUTH_FREE_KEYS, others)]
+        return [self._table(keys) for keys in (groups[::-1] if self._has_truth else groups) if keys]
 
     def sections(self) -> list[Section]:
-        legend = " ".join(text for key, text in LEGEND.items() if key in self._keys())
-        blocks: list[str | Table] = [self.table(), legend]
         if self.card.example is None:
             return []
-        example, worst = self.card.example, self.card.worst
-        worst_heading = "The least coverage" if example.truth_m is None else "The largest errors"
-        return [
-            Section("Before and after", before_and_after(example)),
-            Section("Scores", blocks),
-            Section(worst_heading, [block for each in worst for block in faults(each)]),
-        ]
+        ours = self.card.comparison()[OURS]
+        legend = [f"{each.title}: {each.meaning}." for key, each in FIGURES.items() if key in ours]
+        overview, *details = galleries.sections(self.card.example)
+        scores = Section("Scores", [*self.tables(), " ".join(legend)])
+        return [overview, scores, *details, galleries.worst_frames(self.card)]
 
     @property
-    def _is_judged(self) -> bool:
-        return not self.withheld and "mae_mm" in self.card.comparison()[OURS]
+    def _has_truth(self) -> bool:
+        return "mae_mm" in self.card.comparison()[OURS]
 
-    def _keys(self) -> list[str]:
-        known = self.card.comparison()[OURS] | self.card.overall()
-        return [key for key in LOWER_IS_BETTER | DESCRIPTIVE if key in known]
+    def _table(self, keys: list[str]) -> Table:
+        """The methods on the same frames and, if those were a sample, ours on all."""
+        comparison, overall = self.card.comparison(), self.card.overall()
+        rows: list[list[Cell]] = [
+            [METHODS[name], *map(scores.get, keys)] for name, scores in comparison.items()
+        ]
+        if self.card.compared_frames < self.card.frames and overall.keys() & keys:
+            rows.append(["DCTNet, every frame", *map(overall.get, keys)])
+        best = [
+            (row, column)
+            for row, scores in enumerate(comparison.values())
+            for column, key in enumerate(keys, 1)
+            if FIGURES[key].sign and not self.withheld
+            if not any(is_better(key, other, scores) for other in comparison.values())
+        ]
+        return Table(["Method", *(FIGURES[key].heading for key in keys)], rows, best)
 
     def _wins_over_nearest(self) -> int:
         ours, nearest = (self.card.comparison()[name] for name in (OURS, "nearest"))
-        return sum(ours[key] < nearest[key] for key in ("mae_mm", "rmse_mm"))
+        return sum(is_better(key, ours, nearest) for key in ("mae_mm", "rmse_mm"))
 
-    def _winners(self) -> dict[str, str]:
-        comparison = self.card.comparison()
-        keys = () if self.withheld else [key for key in LOWER_IS_BETTER if key in comparison[OURS]]
-        # A tie goes to the first, which is ours: no baseline beats it.
-        return {key: min(comparison, key=lambda name: comparison[name][key]) for key in keys}
+    def _accuracy(self) -> str:
+        ours, nearest = (self.card.comparison()[name] for name in (OURS, "nearest"))
+        claim, figures = CLAIMS[self._wins_over_nearest()], ["mae_mm", "rmse_mm"]
+        return f"DCTNet is {claim} than {RIVALS['nearest']} on {_listed(figures, ours, nearest)}."
 
-    def _defeats(self) -> list[str]:
+    def _quality(self, rival: str) -> str:
+        ours, theirs = (self.card.comparison()[name] for name in (OURS, rival))
+        gains, harms = clear_gains(ours, theirs), clear_harms(ours, theirs)
+        better, worse = (_listed(keys, ours, theirs) for keys in (gains, harms))
+        if gains and harms:
+            return f"DCTNet is better than {RIVALS[rival]} on {better}, but worse on {worse}."
+        if gains or harms:
+            claim = "better" if gains else "worse"
+            return f"DCTNet is {claim} than {RIVALS[rival]} on {better or worse}."
+        return f"DCTNet is not clearly better or worse than {RIVALS[rival]} here."
+
+    def _losses(self) -> list[str]:
+        """Every figure on which any method is ahead, however slightly."""
         comparison = self.card.comparison()
-        return [
-            f"{METHODS[winner]} beats DCTNet on {LOWER_IS_BETTER[key]}: "
-            f"{_figure(comparison[winner], key)} against {_figure(comparison[OURS], key)}."
-            for key, winner in self._winners().items()
-            if winner != OURS
-        ]
+        contests = [(name, OURS) for name in comparison if name != OURS]
+        contests += [(name, DENSE) for name in BLENDING if DENSE in comparison]
+        lines = []
+        for rival, ours in contests:
+            theirs = comparison[rival]
+            keys = [key for key in FIGURES if is_better(key, theirs, comparison[ours])]
+            opening = (
+                f"{'Like with like: ' * (ours == DENSE)}{METHODS[rival]} beats {METHODS[ours]}"
+            )
+            if keys or ours == DENSE:
+                lines.append(
+                    f"{opening} on {_listed(keys, theirs, comparison[ours]) or 'nothing'}."
+                )
+        return lines
+
+    def _limits(self) -> list[str]:
+        example, lines = self.card.example, []
+        if not self._has_truth:
+            lines.append("There is no truth, so an error that all methods share can't be seen.")
+        if "plane_rms_mm" not in self.card.comparison()[OURS]:
+            lines.append("No flat surface was found: record a wall or a floor to measure flatness.")
+        if example and example.pair.camera is None and example.loaded.frame.stamps_ns:
+            lines.append("There is no calibration, so motion, fusion and alignment were off.")
+        return lines
 
     def _doubts(self) -> list[str]:
         example = self.card.example
-        if example is None or example.truth_m is None:
-            return []
-        measured_m = resample(example.pair.depth_m, example.truth_m.shape)
-        both = is_known(measured_m) & is_known(example.truth_m)
-        ratio = float(np.median(example.truth_m[both] / measured_m[both])) if both.any() else 1
-        if 1 / SUSPECT_RATIO < ratio < SUSPECT_RATIO:
-            return []
-        return [
-            f"Check the units: the truth is {ratio:.3g} times the measured depth. "
-            "Truth is read as 16-bit millimetres or float metres."
-        ]
+        lines = [f"{each.rstrip('.')}." for each in self.stream.problems] if self.stream else []
+        if example is None or (truth_m := example.loaded.truth_m) is None:
+            return lines
+        measured_m = resample(example.pair.depth_m, truth_m.shape)
+        both = is_known(measured_m) & is_known(truth_m)
+        ratio = float(np.median(truth_m[both] / measured_m[both])) if both.any() else 1
+        if not 1 / SUSPECT_RATIO < ratio < SUSPECT_RATIO:
+            lines.append(
+                f"Check the units: the truth is {ratio:.3g} times the measured depth. "
+                "Truth is read as 16-bit millimetres or float metres."
+            )
+        return lines
 
 
-def _unit(key: str) -> str:
-    return UNITS[key.rpartition("_")[2]]
-
-
-def _figure(scores: Scores, key: str) -> str:
-    return f"{scores[key]:.2f} {_unit(key)}" if key in scores else "unknown"
+def _listed(keys: list[str], one: Scores, other: Scores) -> str:
+    items = [f"{FIGURES[key].name} ({FIGURES[key].against(one[key], other[key])})" for key in keys]
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))

@@ -9,12 +9,11 @@ import numpy as np
 from dctnet_ros.camera.preview import colorize, depth_range
 from dctnet_ros.settings import Settings
 from dctnet_ros.simulation.demo_scene import demo_rig
-from dctnet_ros.tools.evaluate import baselines
-from dctnet_ros.tools.evaluate.scorecard import Answer
+from dctnet_ros.tools.evaluate.galleries import Rgb
+from dctnet_ros.tools.evaluate.scorecard import OURS, Comparison
 from dctnet_ros.tools.replay.demo_bag import write_demo_bag
 from dctnet_ros.tools.replay.outcome import Outcome
 from dctnet_ros.tools.replay.run import replay
-from dctnet_ros.tools.report.pictures import Rgb
 from dctnet_ros.tools.ros_graph import require_ros
 
 BAG_NAME = "dctnet-demo-bag"
@@ -32,14 +31,14 @@ def run_demo(folder: Path, settings: Settings, frames: int) -> Outcome:
     return replay(bag, settings)
 
 
-def side_by_side(answer: Answer) -> Rgb:
+def side_by_side(example: Comparison) -> Rgb:
     """Colour, a driver's alignment and ours; and below each, its upper right quarter enlarged."""
-    nearest_m = baselines.nearest(answer.pair)
+    nearest_m = example.depths_m["nearest"]
     range_m = depth_range(nearest_m)
     panels = {
-        "Colour": answer.pair.rgb,
+        "Colour": example.pair.rgb,
         "Sensor, nearest neighbour": colorize(nearest_m, range_m),
-        "DCTNet": colorize(answer.depth_m, range_m),
+        "DCTNet": colorize(example.depths_m[OURS], range_m),
     }
     return np.hstack([_column(title, image) for title, image in panels.items()])
 

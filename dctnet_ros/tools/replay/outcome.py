@@ -1,16 +1,64 @@
-"""A replay's result: its figures, and its verdict in words."""
+"""A replay's result: its figures, the limits that they must keep, and its verdict in words."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
+from dctnet_ros.errors import InputError
 from dctnet_ros.recordings import BagSource
 from dctnet_ros.tools.evaluate.summary import Summary
-from dctnet_ros.tools.replay.limits import Check, Limits
 from dctnet_ros.tools.replay.measurement import LOSS_CAUSES, Measurement
 from dctnet_ros.tools.report import Table
 
 _SLOW_PLAYER_S = 0.25
+
+
+class Check(NamedTuple):
+    """One limit beside its figure. A figure that could not be measured misses its limit."""
+
+    option: str
+    limit: float
+    value: float | None
+
+    @property
+    def is_met(self) -> bool:
+        if self.value is None:
+            return False
+        is_floor = self.option.startswith("--min")
+        return self.value >= self.limit if is_floor else self.value <= self.limit
+
+    def __str__(self) -> str:
+        value = "unknown" if self.value is None else f"{self.value:.2f}"
+        return f"{'Met' if self.is_met else 'Missed'} {self.option} {self.limit:g}: it is {value}."
+
+
+@dataclass(frozen=True)
+class Limits:
+    max_p99_ms: float | None = None
+    max_rmse_mm: float | None = None
+    min_rate_hz: float | None = None
+    max_lost_pct: float | None = None
+    max_memory_mb: float | None = None
+
+    def __post_init__(self) -> None:
+        for name, limit in self._given():
+            if not 0 <= limit < float("inf"):
+                raise InputError(f"{_option(name)} must be a number from 0 up, not {limit}")
+
+    def check(self, figures: Mapping[str, Any]) -> list[Check]:
+        values = {**figures, "p99_ms": figures["latency_ms"]["p99"]}
+        return [
+            Check(_option(name), limit, values[name.partition("_")[2]])
+            for name, limit in self._given()
+        ]
+
+    def _given(self) -> Iterator[tuple[str, float]]:
+        return ((name, limit) for name, limit in asdict(self).items() if limit is not None)
+
+
+def _option(name: str) -> str:
+    return "--" + name.replace("_", "-")
 
 
 @dataclass(frozen=True)
@@ -30,7 +78,7 @@ class Outcome:
 
     def __str__(self) -> str:
         """For a terminal: the tables, and the verdict last."""
-        tables = [self.table(), *([self.accuracy.table()] if self.accuracy.card.frames else [])]
+        tables = [self.table(), *self.accuracy.tables()]
         return "\n\n".join([*map(str, tables), "\n".join(self.verdict())])
 
     def figures(self) -> dict[str, Any]:
@@ -54,7 +102,7 @@ class Outcome:
             failure = f"Failed: none of {measurement.frames_in} frames came out."
             return [failure, *(f"{cause}." for cause in causes), *self._losses()]
         lines = [str(check) for check in self._checks if not check.is_met]
-        lines += [self._pace(), *self._losses(), *self._accuracy()]
+        lines += [self._pace(), *self._losses(), *self.accuracy.verdict()]
         if measurement.player_late_s > _SLOW_PLAYER_S:
             lines.append(
                 f"The player fell up to {measurement.player_late_s:.1f} s behind the recording: "
@@ -80,7 +128,7 @@ class Outcome:
     @cached_property
     def _measured(self) -> dict[str, Any]:
         accuracy = self.accuracy.card.figures()
-        del accuracy["compared_frames"], accuracy["flicker_mm"]
+        del accuracy["compared_frames"]
         accuracy["frames_scored"] = accuracy.pop("frames")
         return self.measurement.figures() | accuracy
 
@@ -102,6 +150,3 @@ class Outcome:
     def _losses(self) -> list[str]:
         lost = self.measurement.lost
         return [f"Lost {count}: {LOSS_CAUSES[cause]}." for cause, count in lost.items()]
-
-    def _accuracy(self) -> list[str]:
-        return self.accuracy.verdict() if self.accuracy.card.frames else ["No frame was scored."]

@@ -1,22 +1,28 @@
-"""Publishes a bag's camera topics. Messages stay serialized, which leaves the CPU to the node."""
+"""Our end of a replay. Images stay serialized both ways, which leaves the CPU to the node."""
 
 import time
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.node import Node
+from sensor_msgs.msg import Image
 
 from dctnet_ros.camera.pairing import stamp_ns
 from dctnet_ros.errors import InputError
 from dctnet_ros.node.messages import message_type
 from dctnet_ros.recordings import BagSource
-from dctnet_ros.recordings.bags import Record
+from dctnet_ros.recordings.bags import Record, deserialize
 from dctnet_ros.recordings.bags.messages import standard_types
+from dctnet_ros.stream.health import IMAGE
 from dctnet_ros.stream.rig import MessagePair
-from dctnet_ros.tools.replay.timing import Event, Pass
+from dctnet_ros.tools.replay.measurement import Event, Pass
+from dctnet_ros.tools.ros_graph.status import NodeStatus
 
-_QUEUE = 5
+OUTPUT_TOPIC = "depth_hr/image"
+DIAGNOSTICS_TOPIC = "diagnostics"
+_QUEUE, _OUTPUT_QUEUE = 5, 10
 _LONGEST_SLEEP_S = 0.25
 
 
@@ -76,6 +82,32 @@ class Player:
             if "depth" in roles:
                 on_frame()
         return sent
+
+
+class Listener:
+    """Its callbacks only append and assign, so another thread may read it."""
+
+    def __init__(self, node: Node) -> None:
+        self.outputs: list[Event] = []
+        self.status = NodeStatus()
+        self.on_output: Callable[[int, bytes], None] = lambda stamp_ns, payload: None
+        node.create_subscription(Image, OUTPUT_TOPIC, self._take_depth, _OUTPUT_QUEUE, raw=True)
+        node.create_subscription(
+            DiagnosticArray, DIAGNOSTICS_TOPIC, self._take_status, _OUTPUT_QUEUE
+        )
+
+    def has_heard(self, stamp: int, times: int = 1) -> bool:
+        """Whether the latest outputs, this many of them, have this stamp."""
+        return [event.stamp_ns for event in self.outputs[-times:]] == [stamp] * times
+
+    def _take_depth(self, payload: bytes) -> None:
+        at_s = time.monotonic()
+        stamp = stamp_ns(deserialize(payload, IMAGE))
+        self.on_output(stamp, payload)
+        self.outputs.append(Event(stamp, at_s))
+
+    def _take_status(self, diagnostics: Any) -> None:
+        self.status = NodeStatus.of(diagnostics.status[0]) or self.status
 
 
 def _due_s(record: Record, origin: Event, rate: float) -> float:

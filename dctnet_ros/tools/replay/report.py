@@ -8,8 +8,7 @@ from matplotlib.figure import Figure
 from dctnet_ros.tools.bench.machine import describe_machine
 from dctnet_ros.tools.replay.measurement import Measurement
 from dctnet_ros.tools.replay.outcome import Outcome
-from dctnet_ros.tools.report import Gallery, Picture, Report, Section, Table, write_json
-from dctnet_ros.tools.report.page import Cell
+from dctnet_ros.tools.report import Cell, Gallery, Picture, Report, Section, Table, write_json
 
 _LOG_LINES = 20
 _PLOT_INCHES = (5.5, 3.0)
@@ -37,10 +36,7 @@ def _report(outcome: Outcome) -> Report:
     facts: dict[str, Cell] = {
         **source.facts(),
         "Played": f"{outcome.loops}× at {outcome.rate:g} times the recorded speed",
-        "Model": source.settings.model,
         "Back end": measurement.backend,
-        "λ gain": source.settings.lambda_gain,
-        "Output scale": source.settings.output_scale,
         "Machine": f"{machine['cores']} cores of {machine['cpu']}",
     }
     title = f"The DCTNet node on {source.path.resolve().name}"

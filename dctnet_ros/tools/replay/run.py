@@ -6,11 +6,8 @@ from dctnet_ros.errors import InputError
 from dctnet_ros.recordings import as_bag, open_source
 from dctnet_ros.settings import Settings
 from dctnet_ros.tools.doctor.checks import Level, examine
-from dctnet_ros.tools.evaluate.summary import Summary
-from dctnet_ros.tools.replay.limits import Limits
-from dctnet_ros.tools.replay.outcome import Outcome
-from dctnet_ros.tools.replay.sample import OutputSample
-from dctnet_ros.tools.replay.scoring import score_outputs, stamps_with_truth
+from dctnet_ros.tools.replay.outcome import Limits, Outcome
+from dctnet_ros.tools.replay.scoring import OutputSample
 from dctnet_ros.tools.ros_graph import require_ros
 
 SLOWEST_RATE, FASTEST_RATE = 0.01, 1000.0
@@ -42,10 +39,9 @@ def replay(
                 f"--max-rmse-mm needs truth, and {path} has none: name it with --truth-topic, "
                 "or use dctnet evaluate --withhold"
             )
-        with_truth = stamps_with_truth(source) if scored else set()
-        sample = OutputSample((with_truth or None) if scored else ())
-        measurement = measure(source, rate, loops, sample)
-        card = score_outputs(source, sample.payloads, bool(with_truth))
+        sample = OutputSample(source, scored)
+        measurement = measure(source, rate, loops, sample.offer)
+        accuracy = sample.score()
         findings = [] if measurement.frames_out else examine(source)
     faults = [finding.text for finding in findings if finding.level is Level.FAULT]
-    return Outcome(source, measurement, Summary(card), limits, faults, rate, loops)
+    return Outcome(source, measurement, accuracy, limits, faults, rate, loops)

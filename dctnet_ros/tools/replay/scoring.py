@@ -1,32 +1,56 @@
-"""Scores the depth that the node published, beside the baselines on the same frames."""
+"""Keeps a sample of what the node published, and scores it once the clock has stopped."""
 
-from collections.abc import Mapping
+from collections import Counter
+from itertools import takewhile
 
 from dctnet_ros.camera.codecs import decode_depth
-from dctnet_ros.recordings import BagSource
+from dctnet_ros.recordings import LoadedFrame, Source
 from dctnet_ros.recordings.bags import deserialize
-from dctnet_ros.registration.registrar import Registrar
+from dctnet_ros.registration.holes import Depth
 from dctnet_ros.stream.health import IMAGE
-from dctnet_ros.tools.evaluate.scorecard import Answer, Scorecard
-from dctnet_ros.tools.progress import progress
+from dctnet_ros.tools.evaluate.run import score_frames
+from dctnet_ros.tools.evaluate.scorecard import Scorecard
+from dctnet_ros.tools.evaluate.summary import Summary
+
+MOST_FRAMES = 64
+MOST_BYTES = 256 << 20
+_NEIGHBOURS = 2  # Flicker needs two frames in a row.
 
 
-def stamps_with_truth(source: BagSource) -> set[int]:
-    return {f.stamps_ns[0] for f in source.frames(with_truth=True) if f.stamps_ns and f.load_truth}
+class OutputSample:
+    """The first two outputs in each of several equal parts of the recording.
 
+    With truth, only the frames that have it count. Unless `is_wanted`, nothing is kept.
+    """
 
-def score_outputs(source: BagSource, outputs: Mapping[int, bytes], with_truth: bool) -> Scorecard:
-    """`outputs` holds serialized depth images by stamp. They need not be neighbours in time."""
-    settings, unscored = source.settings, dict(outputs)
-    register = Registrar(settings.output_scale, settings.rectify_output, settings.depth_offset_px)
-    card = Scorecard(len(outputs), is_sequence=False)
-    with progress("scoring", len(outputs)) as bar:
-        frames = (
-            f for f in source.frames(with_truth) if f.stamps_ns and f.stamps_ns[0] in unscored
-        )
-        for each in source.load(frames):
-            payload = unscored.pop((each.frame.stamps_ns or (0,))[0])
-            depth_m = decode_depth(deserialize(payload, IMAGE))
-            card.add(Answer(each.frame.name, register(*each.inputs), depth_m, each.truth_m))
-            bar.update()
-    return card
+    def __init__(self, source: Source, is_wanted: bool = True) -> None:
+        self.payloads: dict[int, bytes] = {}
+        """Serialized images, by stamp."""
+        self._source = source
+        frames = source.frames(with_truth=True) if is_wanted else ()
+        stamps = [(each.stamps_ns[0], bool(each.load_truth)) for each in frames if each.stamps_ns]
+        eligible = [stamp for stamp, has_truth in stamps if has_truth] or dict(stamps)
+        self._places = {stamp: place for place, stamp in enumerate(dict.fromkeys(eligible))}
+        self._kept_by_part: Counter[int] = Counter()
+
+    def offer(self, stamp_ns: int, payload: bytes) -> None:
+        if stamp_ns not in self._places or stamp_ns in self.payloads:
+            return
+        parts = max(min(MOST_FRAMES, MOST_BYTES // len(payload)) // _NEIGHBOURS, 1)
+        part = self._places[stamp_ns] * parts // len(self._places)
+        if self._kept_by_part[part] < _NEIGHBOURS:
+            self._kept_by_part[part] += 1
+            self.payloads[stamp_ns] = payload
+
+    def score(self) -> Summary:
+        """The recording goes through the pipeline again, to know where its measurements belong."""
+        source, unscored = self._source, dict(self.payloads)
+        if not unscored:
+            return Summary(Scorecard(source.settings, 0))
+
+        def published(loaded: LoadedFrame, _: object) -> tuple[Depth, bool] | None:
+            payload = unscored.pop((loaded.frame.stamps_ns or (0,))[0], None)
+            return (decode_depth(deserialize(payload, IMAGE)), True) if payload else None
+
+        frames = source.load(takewhile(lambda _: unscored, source.frames(with_truth=True)))
+        return score_frames(source, source.settings.upsampler(), frames, published, len(unscored))

@@ -17,11 +17,9 @@ from dctnet_ros.settings import Settings
 from dctnet_ros.stream.counters import DROPPED, PUBLISHED, stage_ms_between
 from dctnet_ros.stream.rig import MessagePair
 from dctnet_ros.tools.progress import progress
-from dctnet_ros.tools.replay.listener import DIAGNOSTICS_TOPIC, Listener
 from dctnet_ros.tools.replay.measurement import Measurement
 from dctnet_ros.tools.replay.node_process import NodeProcess, running_node
-from dctnet_ros.tools.replay.player import Player
-from dctnet_ros.tools.replay.sample import OutputSample
+from dctnet_ros.tools.replay.player import DIAGNOSTICS_TOPIC, Listener, Player
 from dctnet_ros.tools.ros_graph.background_node import spinning_node, wait_until
 from dctnet_ros.tools.ros_graph.isolation import private_graph
 
@@ -38,7 +36,9 @@ _DRAIN_S = 2.0
 _LONGEST_DRAIN_S = 60.0  # The frame that was timed may have waited for an engine.
 
 
-def measure(source: BagSource, rate: float, loops: int, sample: OutputSample) -> Measurement:
+def measure(
+    source: BagSource, rate: float, loops: int, on_output: Callable[[int, bytes], None]
+) -> Measurement:
     settings = _node_settings(source)
     with ExitStack() as stack:
         namespace = stack.enter_context(private_graph())
@@ -52,7 +52,7 @@ def measure(source: BagSource, rate: float, loops: int, sample: OutputSample) ->
         node = stack.enter_context(running_node(scratch / "params.yaml", remaps, scratch / "log"))
         session = _Session(node, player, listener, settings.sync_tolerance_s)
         session.start(first_pair)
-        listener.on_output = sample.offer
+        listener.on_output = on_output
         with progress("replaying", loops * source.expected_frames()) as bar:
             return session.play(rate, loops, bar.update)
 

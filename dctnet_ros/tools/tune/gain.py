@@ -1,10 +1,11 @@
-"""Chooses λ's gain from scores against ground truth."""
+"""Chooses λ's gain: by the error against the truth or, without truth, only on clear evidence."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from dctnet_ros.tools.evaluate.figures import FIGURES, clear_gains, clear_harms, is_better
 from dctnet_ros.tools.evaluate.metrics import MeanScores, Scores
 
 GAINS = (0.0, 0.5, 1.0, 1.5, 2.0, 3.0, 4.0)
@@ -12,6 +13,11 @@ GAINS = (0.0, 0.5, 1.0, 1.5, 2.0, 3.0, 4.0)
 _WORTHWHILE = 0.99  # A new gain must cut RMSE to this share.
 _TOLERATED = 1.02
 _TOLERATED_FLOATING_PCT = 0.05
+_FOLDS = 4
+_FEWEST_FRAMES_WITHOUT_TRUTH = 4
+_LEAST_AGREEING = 0.8
+_TOLERATED_FALL_PCT = {"coverage_pct": 0.5, "color_edge_agreement_pct": 1.0}
+"""Withdrawing answers, or giving up colour's edges, would flatter the other figures."""
 
 Sweep = Mapping[float, Sequence[Scores]]
 """For each gain, the scores of the same frames in time order."""
@@ -22,35 +28,57 @@ class GainChoice:
     gain: float
     explanation: str
     curve: dict[float, Scores]
-    """Mean scores by gain. Empty without truth."""
+    """Mean scores by gain."""
 
 
 def choose_gain(sweep: Sweep, current: float) -> GainChoice:
-    """The best gain if it also wins on frames that did not choose it, and else `current`."""
-    frames = np.arange(len(sweep[current]))
-    keep = f"λ's gain stays at {current:g}"
-    if not len(frames):
-        return GainChoice(current, f"{keep}: only ground truth can say which gain is best.", {})
-    curve = _means(sweep, frames.tolist())
-    best = _best(curve, current)
-    if best == current:
-        return GainChoice(current, f"{keep}: no other gain is clearly better.", curve)
-    if len(frames) < 2:
-        return GainChoice(current, f"{keep}: one frame with truth can't confirm another.", curve)
+    curve = _means(sweep, range(len(sweep[current])))
+    choose = _by_truth if "rmse_mm" in curve[current] else _without_truth
+    gain, reason = choose(sweep, curve, current)
+    change = f"stays at {current:g}" if gain == current else f"goes from {current:g} to {gain:g}"
+    return GainChoice(gain, f"λ's gain {change}: {reason}.", curve)
 
+
+def _by_truth(sweep: Sweep, curve: dict[float, Scores], current: float) -> tuple[float, str]:
+    """The best gain, if it also wins on frames that did not choose it."""
+    frames, best = np.arange(len(sweep[current])), _lowest_error(curve, current)
+    if best == current:
+        return current, "no other gain is clearly better"
+    if len(frames) == 1:
+        return current, "one frame with truth can't confirm another"
     savings_mm = []
-    for group in np.array_split(frames, min(len(frames), 4)):
-        chosen = _best(_means(sweep, np.delete(frames, group).tolist()), current)
-        held_out = _means(sweep, group.tolist())
+    for fold in np.array_split(frames, min(len(frames), _FOLDS)):
+        chosen = _lowest_error(_means(sweep, np.delete(frames, fold).tolist()), current)
+        held_out = _means(sweep, fold.tolist())
         savings_mm.append(held_out[current]["rmse_mm"] - held_out[chosen]["rmse_mm"])
     if np.mean(savings_mm) <= 0 or np.mean(np.greater(savings_mm, 0)) <= 0.5:
-        return GainChoice(current, f"{keep}: {best:g} did not hold up on other frames.", curve)
-    explanation = (
-        f"λ's gain goes from {current:g} to {best:g}: RMSE falls from"
-        f" {curve[current]['rmse_mm']:.1f} to {curve[best]['rmse_mm']:.1f} mm,"
-        " as other frames confirm."
-    )
-    return GainChoice(best, explanation, curve)
+        return current, f"{best:g} did not hold up on other frames"
+    before_mm, after_mm = curve[current]["rmse_mm"], curve[best]["rmse_mm"]
+    return best, f"RMSE falls from {before_mm:.1f} to {after_mm:.1f} mm, as other frames confirm"
+
+
+def _without_truth(sweep: Sweep, curve: dict[float, Scores], current: float) -> tuple[float, str]:
+    """The nearest gain that is clearly better in some way on most frames, and worse in none."""
+    advice = "Record a few seconds of slow motion past objects that stand before a wall"
+    if len(sweep[current]) < _FEWEST_FRAMES_WITHOUT_TRUTH:
+        return current, f"could not tell from so few frames without truth. {advice}"
+    now = curve[current]
+    for gain in sorted(curve, key=lambda gain: abs(gain - current)):
+        scores, frames = curve[gain], list(zip(sweep[gain], sweep[current], strict=True))
+        if clear_harms(scores, now) or any(
+            key not in scores or scores[key] < now.get(key, 0) - fall
+            for key, fall in _TOLERATED_FALL_PCT.items()
+        ):
+            continue
+        for key in clear_gains(scores, now):
+            wins = [is_better(key, new, old) for new, old in frames if key in new and key in old]
+            if len(wins) >= _FEWEST_FRAMES_WITHOUT_TRUTH and np.mean(wins) >= _LEAST_AGREEING:
+                figure = f"{FIGURES[key].name} ({FIGURES[key].against(scores[key], now[key])})"
+                return (
+                    gain,
+                    f"it is better on {figure} in most frames, and clearly worse on nothing",
+                )
+    return current, "could not tell a better one without truth, as none wins clearly at no cost"
 
 
 def _means(sweep: Sweep, frames: Sequence[int]) -> dict[float, Scores]:
@@ -60,7 +88,7 @@ def _means(sweep: Sweep, frames: Sequence[int]) -> dict[float, Scores]:
     }
 
 
-def _best(curve: Mapping[float, Scores], current: float) -> float:
+def _lowest_error(curve: Mapping[float, Scores], current: float) -> float:
     """The lowest RMSE that isn't bought with blur: a higher MAE, or points in free space."""
     now = curve[current]
     better = [

@@ -1,24 +1,30 @@
 """Goes through a recording to find its parameters."""
 
+from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
-from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from dctnet_ros.camera.arrays import is_known
-from dctnet_ros.recordings import Source
+from dctnet_ros.recordings import Frame, LoadedFrame, Source
 from dctnet_ros.registration.alignment import Alignment, measure_alignment
-from dctnet_ros.registration.holes import Depth
+from dctnet_ros.registration.registrar import Registrar
 from dctnet_ros.settings import Settings
 from dctnet_ros.stream.rig import Inputs
-from dctnet_ros.tools.evaluate.metrics import MeanScores, Scores, depth_edges, score
+from dctnet_ros.tools.evaluate import metrics
+from dctnet_ros.tools.evaluate.flatness import find_patches
+from dctnet_ros.tools.evaluate.metrics import MeanScores, Scores
+from dctnet_ros.tools.evaluate.scorecard import Comparison, truth_free_scores
 from dctnet_ros.tools.progress import progress
 from dctnet_ros.tools.tune.gain import GAINS, GainChoice, Sweep, choose_gain
 
-ALIGNMENT_FRAMES = 48
+ALIGNMENT_SCENES = 48
+ALIGNMENT_RUNS, ALIGNMENT_RUN_FRAMES = 15, 10
 GAIN_FRAMES = 16
+GAIN_RUN_FRAMES = 6
+"""Enough for fusion to settle before a frame is scored."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +47,7 @@ class Tuning:
 
     @property
     def after(self) -> Scores:
-        return self.gain.curve.get(self.gain.gain, {})
+        return _errors([self.gain.curve[self.gain.gain]])
 
     @property
     def changed(self) -> bool:
@@ -76,62 +82,99 @@ class Tuning:
 def tune(source: Source) -> Tuning:
     """Alignment first, since the best gain depends on it."""
     settings, current = source.settings, source.settings.lambda_gain
-    example = _Example()
-    frames = (example.consider(inputs) for inputs, _ in _sample(source, "aligning", False))
-    alignment = measure_alignment(frames, settings.depth_offset_px, settings.rectify_output)
-    if example.inputs is None:
-        raise source.no_frames_error()
-
+    alignment, example = _align(source)
     gains = sorted({*GAINS, current})
-    sweep = _sweep(source, replace(settings, depth_offset_px=alignment.offset_px), gains)
-    before = _mean(sweep[current])
+    sweep = _sweep(source, alignment.offset_px, gains)
+    before = _errors(sweep[current])
     if alignment.finding == "offset" and before:
-        aligned, before = before, _mean(_sweep(source, settings, [current])[current])
+        aligned, before = (
+            before,
+            _errors(_sweep(source, settings.depth_offset_px, [current])[current]),
+        )
         if aligned["rmse_mm"] > before["rmse_mm"]:
             alignment = _overruled(alignment, settings)
-            sweep = _sweep(source, settings, gains)
-    return Tuning(source, alignment, choose_gain(sweep, current), before, example.inputs)
+            sweep = _sweep(source, settings.depth_offset_px, gains)
+    return Tuning(source, alignment, choose_gain(sweep, current), before, example)
 
 
-class _Example:
-    """Keeps the frame with the most depth edges, for the report's pictures."""
+def _align(source: Source) -> tuple[Alignment, Inputs]:
+    """Also gives the frame with the most depth edges, for the report's pictures."""
+    settings, busiest = source.settings, list[tuple[int, Inputs]]()
+    check = Registrar(1.0, settings.rectify_output)
+    count = ALIGNMENT_RUNS if source.is_sequence else ALIGNMENT_SCENES
 
-    def __init__(self) -> None:
-        self.inputs: Inputs | None = None
-        self._edges = -1
+    def usable(frames: Iterator[LoadedFrame]) -> Iterator[Inputs]:
+        for loaded in frames:
+            with source.skipping(loaded.frame):
+                check(*loaded.inputs)
+                edges = int(np.count_nonzero(metrics.outlines(loaded.inputs.depth_m)))
+                busiest[:] = [max([*busiest, (edges, loaded.inputs)], key=lambda each: each[0])]
+                yield loaded.inputs
 
-    def consider(self, inputs: Inputs) -> Inputs:
-        if (edges := int(np.count_nonzero(depth_edges(inputs.depth_m)))) > self._edges:
-            self.inputs, self._edges = inputs, edges
-        return inputs
-
-
-def _sample(source: Source, action: str, with_truth: bool) -> Iterator[tuple[Inputs, Depth | None]]:
-    """Usable frames, spread over the whole recording."""
-    expected = source.expected_frames(with_truth)
-    step = max(1, -(-expected // (GAIN_FRAMES if with_truth else ALIGNMENT_FRAMES)))
-    frames = (frame for frame in source.frames(with_truth) if frame.load_truth or not with_truth)
-    with progress(action, -(-expected // step)) as bar:
-        for loaded in source.load(islice(frames, 0, None, step)):
-            yield loaded.inputs, loaded.truth_m
-            bar.update()
+    frames = usable(source.load(_Runs(source, "aligning", count, ALIGNMENT_RUN_FRAMES)))
+    alignment = measure_alignment(frames, settings.depth_offset_px, settings.rectify_output)
+    if not busiest:
+        raise source.no_frames_error()
+    return alignment, busiest[0][1]
 
 
-def _sweep(source: Source, settings: Settings, gains: Sequence[float]) -> Sweep:
+class _Runs:
+    """Runs of consecutive frames, spread over the whole recording. Each ends in a chosen frame."""
+
+    def __init__(
+        self, source: Source, action: str, count: int, length: int, with_truth: bool = False
+    ) -> None:
+        self._source, self._action, self._with_truth = source, action, with_truth
+        self._expected = source.expected_frames(with_truth)
+        self._step = max(1, -(-self._expected // count))
+        self._length = length if source.is_sequence else 1
+        self.places_from_end: dict[str, int] = {}
+        """By each frame's name: 0 for the chosen one, 1 for the one before, and so on."""
+
+    def __iter__(self) -> Iterator[Frame]:
+        run, eligible = deque[Frame](maxlen=self._length), 0
+        with progress(self._action, self._expected // self._step) as bar:
+            for frame in self._source.frames(self._with_truth):
+                run.append(frame)
+                is_eligible = bool(frame.load_truth) or not self._with_truth
+                eligible += is_eligible
+                if is_eligible and eligible % self._step == 0:
+                    while run:
+                        self.places_from_end[run[0].name] = len(run) - 1
+                        yield run.popleft()
+                    bar.update()
+
+
+def _sweep(source: Source, offset_px: tuple[float, float], gains: Sequence[float]) -> Sweep:
+    """Self-alignment is off, so that the scores are those of this offset."""
+    upsampler = replace(source.settings, depth_offset_px=offset_px, auto_align=False).upsampler()
     sweep: dict[float, list[Scores]] = {gain: [] for gain in gains}
-    if not source.has_truth:
-        return sweep
-    upsampler = settings.upsampler()
-    for inputs, truth_m in _sample(source, "scoring gains", True):
-        if truth_m is not None and is_known(truth_m).any():
-            prepared = upsampler.prepare(*inputs)
-            for gain, scores in sweep.items():
-                scores.append(score(upsampler.refine(prepared, gain).depth_m, truth_m))
+    has_truth, previous = source.has_truth, None
+    # Without truth, the last two frames of each run are scored, which gives flicker too.
+    scored = 1 if has_truth or not source.is_sequence else 2
+    runs = _Runs(source, "scoring gains", GAIN_FRAMES // scored, GAIN_RUN_FRAMES, has_truth)
+    for loaded, prepared in source.prepare(upsampler, source.load(runs)):
+        if runs.places_from_end[loaded.frame.name] >= scored:
+            previous = None
+            continue
+        pair, truth_m = prepared.pair, loaded.truth_m
+        depths_m = {str(gain): upsampler.refine(prepared, gain).depth_m for gain in gains}
+        if truth_m is None:
+            now = Comparison(loaded, pair, depths_m, find_patches(pair))
+            scores, previous = truth_free_scores(now, previous, [(pair, depths_m)]), now
+            color_edges = metrics.color_edges(pair.rgb)
+            for name, depth_m in depths_m.items():
+                edges = metrics.color_edge_agreement(depth_m, color_edges)
+                sweep[float(name)].append(scores[name] | metrics.coverage(depth_m) | edges)
+        elif is_known(truth_m).any():
+            for name, depth_m in depths_m.items():
+                sweep[float(name)].append(metrics.score(depth_m, truth_m))
     return sweep
 
 
-def _mean(scores: Sequence[Scores]) -> Scores:
-    return MeanScores(scores).result()
+def _errors(scores: Sequence[Scores]) -> Scores:
+    """Their means, or nothing if there was no truth."""
+    return MeanScores(each for each in scores if "rmse_mm" in each).result()
 
 
 def _overruled(alignment: Alignment, settings: Settings) -> Alignment:

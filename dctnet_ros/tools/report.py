@@ -1,4 +1,7 @@
-"""A report's content. All text is escaped, and all pictures are inside the page."""
+"""One HTML page and one JSON file, for every command that reports.
+
+All text is escaped, and all pictures are inside the page.
+"""
 
 import base64
 import io
@@ -18,6 +21,7 @@ if TYPE_CHECKING:
 
 JSON_FORMAT_VERSION = 1
 WIDEST_PICTURE_PX = 1280
+WIDEST_EXACT_PICTURE_PX = 400
 JPEG_OPTIONS = (cv2.IMWRITE_JPEG_QUALITY, 92)
 
 Cell = str | int | float | None
@@ -29,13 +33,19 @@ class Picture:
 
     caption: str
     uri: str
+    shows_pixels: bool = False
 
     @classmethod
     def of_image(cls, rgb: NDArray[np.uint8], caption: str) -> "Picture":
         if (shrink := WIDEST_PICTURE_PX / rgb.shape[1]) < 1:
             size = WIDEST_PICTURE_PX, max(round(rgb.shape[0] * shrink), 1)
             rgb = np.asarray(cv2.resize(rgb, size, interpolation=cv2.INTER_AREA))
-        _, jpeg = cv2.imencode(".jpg", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), JPEG_OPTIONS)
+        bgr = cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR)
+        if rgb.shape[1] <= WIDEST_EXACT_PICTURE_PX:
+            return cls(
+                caption, _data_uri("image/png", cv2.imencode(".png", bgr)[1].tobytes()), True
+            )
+        jpeg = cv2.imencode(".jpg", bgr, JPEG_OPTIONS)[1]
         return cls(caption, _data_uri("image/jpeg", jpeg.tobytes()))
 
     @classmethod
@@ -46,11 +56,21 @@ class Picture:
 
 
 @dataclass(frozen=True)
+class ColorBar:
+    """What the colours of a gallery mean. `colors` and `ticks` are evenly spaced along it."""
+
+    title: str
+    colors: Sequence[str]
+    ticks: Sequence[str]
+
+
+@dataclass(frozen=True)
 class Gallery:
     """Pictures side by side, `columns` to a row."""
 
     pictures: Sequence[Picture]
     columns: int = 3
+    bar: ColorBar | None = None
 
 
 @dataclass(frozen=True)
@@ -95,7 +115,7 @@ class Report:
             undefined=jinja2.StrictUndefined,
         )
         templates.filters["cell"] = format_cell
-        _write_text(path, templates.get_template("page.html").render(report=self))
+        _write_text(path, templates.get_template("report.html").render(report=self))
 
 
 def write_json(path: Path, figures: Mapping[str, Any]) -> None:

@@ -1,0 +1,125 @@
+"""Holds an output against what the sensor measured: what it erased, and what it left in mid-air.
+
+These need no truth. Both images are on the output's grid, and NaN where unknown.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dctnet_ros.camera.arrays import is_known
+from dctnet_ros.camera.noise import Noise
+from dctnet_ros.jit import compiled
+from dctnet_ros.registration.holes import Depth, fill_holes
+from dctnet_ros.tools.evaluate.metrics import SURFACE_TOLERANCE, Scores
+
+_REACH_SENSOR_PX = 2
+_ERASED_BEHIND = 1.03
+_FOUND_WITHIN = 0.015
+_NOISE_DEVIATIONS = 3
+_SLOPE_SENSOR_PX = 3
+"""A slope that goes on for this far each way is a surface. A shorter one is a smeared edge."""
+
+
+class Measurements:
+    """One frame of the sensor."""
+
+    def __init__(self, depth_m: Depth, magnification: float, noise: Noise) -> None:
+        self._known = is_known(depth_m)
+        self._depth_m = np.where(self._known, depth_m, np.float32(np.nan))
+        self._reach = math.ceil(_REACH_SENSOR_PX * magnification)
+        self._stride = max(int(magnification), 1)
+        filled_m = fill_holes(depth_m).depth_m
+        least = np.maximum(_NOISE_DEVIATIONS * noise.at(filled_m), np.float32(SURFACE_TOLERANCE))
+        inverse, step = 1 / filled_m, math.ceil(magnification)
+        down = _row_slopes(inverse.T.copy(), least.T.copy(), step).T
+        self._thickness = least + _row_slopes(inverse, least, step) + down
+        """The share by which a point may differ from each measurement and be on its surface."""
+
+    def score(self, depth_m: Depth) -> Scores:
+        if not self._known.any():
+            return {}
+        answered = np.count_nonzero(is_known(depth_m))
+        return {
+            "flying_pct": 100 * np.count_nonzero(self.flying(depth_m)) / max(answered, 1),
+            "erased_pct": 100 * np.count_nonzero(self.erased(depth_m)) / self._known.sum(),
+        }
+
+    def erased(self, depth_m: Depth) -> NDArray[np.bool_]:
+        """Measurements that the output puts farther away, and has nowhere nearby."""
+        return _erased(np.ascontiguousarray(depth_m), self._depth_m, self._reach)
+
+    def flying(self, depth_m: Depth) -> NDArray[np.bool_]:
+        """Answers near measurements that lie on none of the surfaces measured there."""
+        answers_m = np.where(is_known(depth_m), depth_m, np.float32(np.nan))
+        return _flying(answers_m, self._depth_m, self._thickness, self._reach, self._stride)
+
+
+@compiled
+def _erased(output: Depth, measured: Depth, reach: int) -> NDArray[np.bool_]:
+    height, width = output.shape
+    erased = np.zeros((height, width), np.bool_)
+    for y in range(height):
+        for x in range(width):
+            if output[y, x] > np.float32(_ERASED_BEHIND) * measured[y, x]:
+                near = output[max(y - reach, 0) : y + reach + 1, max(x - reach, 0) : x + reach + 1]
+                erased[y, x] = not _holds(near, measured[y, x])
+    return erased
+
+
+@compiled
+def _holds(window: Depth, value: float) -> bool:
+    for y in range(window.shape[0]):
+        for x in range(window.shape[1]):
+            if abs(window[y, x] - value) <= _FOUND_WITHIN * value:
+                return True
+    return False
+
+
+@compiled
+def _row_slopes(inverse: Depth, least: Depth, step: int) -> Depth:
+    """The share by which the surface changes in a step. −Inf for a mixed pixel, which has none."""
+    slopes = np.zeros_like(inverse)
+    for y in range(inverse.shape[0]):
+        row = inverse[y]
+        for x in range(row.size):
+            near = _steady_step(row, x, step, 1)
+            if near > 0:
+                slope = _steady_step(row, x, step, _SLOPE_SENSOR_PX)
+                slopes[y, x] = -np.inf if near > least[y, x] + 2 * slope else slope
+    return slopes
+
+
+@compiled
+def _steady_step(line: Depth, at: int, step: int, count: int) -> float:
+    """The least of `count` steps each way, as a share; 0 unless all go in one direction."""
+    lowest, highest = math.inf, -math.inf
+    for start in range(at - count * step, at + count * step, step):
+        if start >= 0 and start + step < line.size:
+            change = line[start + step] - line[start]
+            lowest, highest = min(lowest, change), max(highest, change)
+        elif count == 1:
+            return 0.0
+    return float(max(lowest, -highest, 0.0) / line[at])
+
+
+@compiled
+def _flying(
+    output: Depth, measured: Depth, thickness: Depth, reach: int, stride: int
+) -> NDArray[np.bool_]:
+    height, width = output.shape
+    flying = np.zeros((height, width), np.bool_)
+    for y in range(height):
+        for x in range(width):
+            value, own = output[y, x], measured[y, x]
+            if np.isnan(value) or abs(value - own) <= thickness[y, x] * own:
+                continue
+            is_near = is_on = False
+            for row in range(max(y - reach, 0), min(y + reach + 1, height), stride):
+                for column in range(max(x - reach, 0), min(x + reach + 1, width), stride):
+                    other = measured[row, column]
+                    is_near |= other > 0
+                    is_on |= abs(value - other) <= thickness[row, column] * other
+            flying[y, x] = is_near and not is_on
+    return flying

@@ -1,0 +1,152 @@
+"""Finds flat surfaces in a sensor's depth, and scores how flat each method leaves them."""
+
+from collections.abc import Iterator, Sequence
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dctnet_ros.camera.arrays import is_known
+from dctnet_ros.camera.lens import Camera, Floats
+from dctnet_ros.registration.holes import Depth
+from dctnet_ros.registration.registrar import RegisteredPair
+from dctnet_ros.tools.evaluate.metrics import Scores
+
+MOST_PATCHES = 6
+ASSUMED_FOCAL_WIDTHS = 0.8
+"""Without a calibration: a lens that sees 64° across."""
+
+_SIDES = (1 / 3, 1 / 4, 1 / 6)  # Of the image's shorter side, with the margin.
+_MARGIN = 0.1  # Keeps a patch on its surface when a method aligns depth differently.
+_FEWEST_SENSOR_PX = 8
+_PROBES_A_SIDE = 32
+_LEAST_KNOWN = 0.9
+# A patch's relief is the RMS of its distance from a plane, as a share of its depth.
+_ALWAYS_FLAT_RELIEF, _NEVER_FLAT_RELIEF = 0.002, 0.04
+_MOST_RELIEF_OVER_NOISE = 2.5
+_MOST_PEAK_OVER_RELIEF = 4.5
+_MOST_POINTS = 4096
+_OUTLIER_DEVIATIONS = 3
+
+
+class Box(NamedTuple):
+    left: int
+    top: int
+    right: int
+    bottom: int
+
+    @property
+    def window(self) -> tuple[slice, slice]:
+        return slice(self.top, self.bottom), slice(self.left, self.right)
+
+    def overlaps(self, other: "Box") -> bool:
+        across = self.left < other.right and other.left < self.right
+        return across and self.top < other.bottom and other.top < self.bottom
+
+
+class Plane(NamedTuple):
+    centre_m: Floats
+    normal: Floats
+    rms_m: float
+
+
+class Patch:
+    """A flat part of the image. A large one is scored on a fixed random sample of its pixels."""
+
+    def __init__(self, box: Box, camera: Camera) -> None:
+        self.box = box
+        width, height = box.right - box.left, box.bottom - box.top
+        count = min(width * height, _MOST_POINTS)
+        rows, columns = divmod(np.random.default_rng(0).choice(width * height, count, False), width)
+        # Each pixel, then its neighbours to the right and left, below and above.
+        self._columns = (box.left + columns + np.c_[[0, 1, -1, 0, 0]]).clip(0, camera.width - 1)
+        self._rows = (box.top + rows + np.c_[[0, 0, 0, 1, -1]]).clip(0, camera.height - 1)
+        self._rays = rays_of(camera, np.stack([self._columns, self._rows], axis=-1))
+
+    def plane(self, depth_m: Depth) -> Plane | None:
+        """The best plane through the points, without outliers. None if most are unknown."""
+        points = self._points(depth_m)[0]
+        known = inliers = points[np.isfinite(points).all(axis=1)]
+        if 2 * len(known) < len(points):
+            return None
+        for _ in range(3):
+            centre, normal = inliers.mean(axis=0), np.linalg.eigh(np.cov(inliers.T))[1][:, 0]
+            rms_m = float(((inliers - centre) @ normal).std())
+            inliers = known[np.abs((known - centre) @ normal) <= _OUTLIER_DEVIATIONS * rms_m + 1e-9]
+        return Plane(centre, normal, rms_m)
+
+    def score(self, depth_m: Depth) -> Scores:
+        plane, (_, right, left, below, above) = self.plane(depth_m), self._points(depth_m)
+        normals = np.cross(right - left, below - above)
+        normals = normals[np.isfinite(normals).all(axis=1)]
+        if plane is None or not len(normals):
+            return {}
+        cosines = np.abs(normals @ plane.normal) / np.linalg.norm(normals, axis=1)
+        error_deg = np.degrees(np.arccos(min(float(np.median(cosines)), 1.0)))
+        return {"plane_rms_mm": 1e3 * plane.rms_m, "normal_error_deg": float(error_deg)}
+
+    def _points(self, depth_m: Depth) -> Floats:
+        values_m = depth_m[self._rows, self._columns]
+        return np.asarray(self._rays * np.where(is_known(values_m), values_m, np.nan)[..., None])
+
+
+def lens_of(pair: RegisteredPair) -> Camera:
+    height, width = pair.depth_m.shape
+    focal_px = ASSUMED_FOCAL_WIDTHS * max(width, height)
+    assumed = [focal_px, 0, (width - 1) / 2, 0, focal_px, (height - 1) / 2, 0, 0, 1]
+    return pair.camera or Camera(width, height, assumed)
+
+
+def rays_of(camera: Camera, pixels: NDArray[np.number]) -> Floats:
+    """…×3: the points at a depth of 1."""
+    return np.concatenate([camera.unproject(pixels), np.ones((*pixels.shape[:-1], 1))], axis=-1)
+
+
+def find_patches(pair: RegisteredPair) -> list[Patch]:
+    """Squares that don't overlap, in which the sensor's depth is a plane but for its noise."""
+    boxes: list[Box] = []
+    for share in _SIDES:
+        side = round(share * min(pair.depth_m.shape))
+        if side >= _FEWEST_SENSOR_PX * max(pair.magnification, 1) and len(boxes) < MOST_PATCHES:
+            for _, box in sorted(_flat_boxes(pair, side)):
+                if len(boxes) < MOST_PATCHES and not any(map(box.overlaps, boxes)):
+                    boxes.append(box)
+    camera = lens_of(pair)
+    return [Patch(box, camera) for box in boxes]
+
+
+def flatness(patches: Sequence[Patch], depths_m: dict[str, Depth]) -> dict[str, Scores]:
+    """Each method's median over the patches that every method answers."""
+    scored = [{name: patch.score(each) for name, each in depths_m.items()} for patch in patches]
+    scored = [scores for scores in scored if all(scores.values())]
+    keys = ("plane_rms_mm", "normal_error_deg") if scored else ()
+    return {
+        name: {key: float(np.median([scores[name][key] for scores in scored])) for key in keys}
+        for name in depths_m
+    }
+
+
+def _flat_boxes(pair: RegisteredPair, side: int) -> Iterator[tuple[float, Box]]:
+    """Each with how near it comes to being refused, from 0 to 1. A plane is linear in 1/depth."""
+    height, width = pair.depth_m.shape
+    steps = np.linspace(0, side - 1, min(side, _PROBES_A_SIDE)).astype(int)
+    rows, columns = (each.ravel() for each in np.meshgrid(steps, steps))
+    basis = np.column_stack([rows / side, columns / side, np.ones(rows.size)])
+    margin = round(_MARGIN * side)
+    for top, left in product(*(range(0, each - side + 1, side // 2) for each in (height, width))):
+        tile_m = pair.depth_m[top : top + side, left : left + side]
+        known = is_known(tile_m[rows, columns])
+        if known.mean() < _LEAST_KNOWN:
+            continue
+        inverse, fitted = 1 / tile_m[rows, columns][known], basis[known]
+        plane = np.linalg.solve(fitted.T @ fitted, fitted.T @ inverse)
+        distances = np.abs(fitted @ plane / inverse - 1)
+        relief = float(np.sqrt(np.mean(distances**2)))
+        if relief > _NEVER_FLAT_RELIEF or distances.max() > _MOST_PEAK_OVER_RELIEF * relief + 1e-6:
+            continue
+        noise = float(pair.noise.at(1 / inverse).mean())
+        allowed = max(_MOST_RELIEF_OVER_NOISE * noise, _ALWAYS_FLAT_RELIEF)
+        if relief <= allowed:
+            far = side - margin
+            yield relief / allowed, Box(left + margin, top + margin, left + far, top + far)
