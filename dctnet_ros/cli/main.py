@@ -12,6 +12,7 @@ from dctnet_ros.cli.demo import demo
 from dctnet_ros.cli.doctor import doctor
 from dctnet_ros.cli.download import download
 from dctnet_ros.cli.evaluate import evaluate
+from dctnet_ros.cli.export import export
 from dctnet_ros.cli.inspect import inspect
 from dctnet_ros.cli.replay import replay
 from dctnet_ros.cli.train import train
@@ -40,6 +41,7 @@ for command in (
     bench,
     download,
     train,
+    export,
     inspect,
 ):
     app.command()(command)

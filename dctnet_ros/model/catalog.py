@@ -1,5 +1,6 @@
 """Finds a model's files from its name or path. Importing this needs no PyTorch."""
 
+import hashlib
 import os
 from importlib import resources
 from importlib.util import find_spec
@@ -14,6 +15,7 @@ class Checkpoint(NamedTuple):
     sha256: str
 
 
+GRAPH_SUFFIX, WEIGHTS_SUFFIX = ".onnx", ".safetensors"
 SHIPPED_MODELS = ("default", "clean")
 PAPER_CHECKPOINTS = {
     "paper-x4": Checkpoint(
@@ -47,9 +49,9 @@ def _shipped(file_name: str) -> Path:
 
 
 def resolve(model: str | Path) -> Path:
-    """The weights file of a model's name or path."""
+    """The file of a model's name or path: its weights, unless the path is that of a graph."""
     if model in SHIPPED_MODELS:
-        return _shipped(f"{model}.safetensors")
+        return _shipped(f"{model}{WEIGHTS_SUFFIX}")
     if model in PAPER_CHECKPOINTS:
         path = checkpoint_path(str(model))
         if not path.is_file():
@@ -62,11 +64,9 @@ def resolve(model: str | Path) -> Path:
     return path
 
 
-def shipped_graph(weights: Path) -> Path | None:
-    """The ONNX graph that ships beside these weights, if they are ours."""
-    if weights.stem in SHIPPED_MODELS and weights == resolve(weights.stem):
-        return weights.with_suffix(".onnx")
-    return None
+def digest(weights: Path) -> str:
+    """A graph records this, to show which weights it was made from."""
+    return hashlib.sha256(weights.read_bytes()).hexdigest()
 
 
 def require_torch(purpose: str) -> None:

@@ -1,5 +1,6 @@
-"""Depth as the real-time network sees it: samples around each cell of 4×4 output pixels."""
+"""Depth as a real-time network sees it: samples around each cell of 4×4 pixels."""
 
+from collections.abc import Sequence
 from itertools import product
 from typing import NamedTuple
 
@@ -8,87 +9,71 @@ from torch import Tensor, nn
 
 CELL = 4
 PIXELS = CELL * CELL
-CLOSE = 16
-FLAT_RANGE = 0.02
-"""Differences of log depth well under this count as one surface."""
 MIN_SPACING_PX = 2.0
 
-# Along either axis a sample lies at one of twelve offsets from the cell's middle pixel.
-_SENSOR_STEPS = (-2, -1, 0, 1, 2)
-_FOOTPRINT_SHARES = (-3 / 8, -1 / 8, 1 / 8, 3 / 8)
-_PIXEL_STEPS = (-2, -1, 1)
-_OFFSETS = len(_SENSOR_STEPS + _FOOTPRINT_SHARES + _PIXEL_STEPS)
-_MIDDLE = 2
+
+class Offset(NamedTuple):
+    """Along one axis, from the cell's middle pixel: the first past its centre."""
+
+    sensor_px: int = 0
+    """Never less than `MIN_SPACING_PX` each."""
+    footprints: float = 0
+    """Sensor pixels again, but never less than a cell each."""
+    px: int = 0
 
 
-def _pattern() -> list[tuple[int, int]]:
-    """Each sample's row and column, as indices of offsets. The `CLOSE` nearest come first."""
+Place = tuple[Offset, Offset]
+"""Down, and to the right."""
 
-    def cross(*offsets: int) -> list[tuple[int, int]]:
-        return [(_MIDDLE, x) for x in offsets] + [(y, _MIDDLE) for y in offsets]
-
-    window = sorted(product(range(5), range(5)), key=lambda at: abs(complex(*at) - (2 + 2j)))
-    own = (9, 10, _MIDDLE, 11)
-    return [*cross(6, 7), *window[1:], *cross(5, 8), *product(own, own)]
-
-
-SAMPLES = len(_pattern())
-
-
-class Cells(NamedTuple):
-    """Log depth on the B×…×h×w grid of cells. Only `centre` knows the absolute distance."""
-
-    centre: Tensor
-    """1 channel: the measurement at the cell's middle."""
-    spread: Tensor
-    """1 channel: the unit of `samples`. Their largest size, plus `FLAT_RANGE`."""
-    samples: Tensor
-    """Measurements less `centre`: the 5×5 sensor pixels around the cell, a cross one sensor pixel
-    wide that shows where in it the cell lies, and last the cell's own pixels."""
-
-    @property
-    def close(self) -> Tensor:
-        return self.samples[:, :CLOSE]
-
-    @property
-    def pixels(self) -> Tensor:
-        return self.samples[:, -PIXELS:]
+MIDDLE = Offset()
+_PIXEL_STEPS = [Offset(px=at - CELL // 2) for at in range(CELL)]
+_SENSOR_STEPS = [Offset(sensor_px=at) for at in range(-2, 3)]
+OWN_PIXELS: list[Place] = list(product(_PIXEL_STEPS, _PIXEL_STEPS))
+NEIGHBOURS: list[Place] = sorted(
+    product(_SENSOR_STEPS, _SENSOR_STEPS),
+    key=lambda place: place[0].sensor_px ** 2 + place[1].sensor_px ** 2,
+)[1:]
+"""The rest of the 5×5 sensor pixels around the middle, nearest first."""
 
 
 class CellSampler(nn.Module):
-    offset_units: Tensor
-    pattern: Tensor
+    """Reads log depth at the same `places` around every cell."""
 
-    def __init__(self) -> None:
+    offsets: Tensor
+    places: Tensor
+
+    def __init__(self, places: Sequence[Place]) -> None:
         super().__init__()
-        kinds = (_SENSOR_STEPS, _FOOTPRINT_SHARES, _PIXEL_STEPS)
-        units = torch.tensor([[at * (k == row) for k in kinds for at in k] for row in kinds])
-        self.register_buffer("offset_units", units, persistent=False)
-        self.register_buffer("pattern", torch.tensor(_pattern()).T, persistent=False)
+        offsets = sorted({offset for place in places for offset in place})
+        indices = [[offsets.index(offset) for offset in place] for place in places]
+        self.register_buffer("offsets", torch.tensor(offsets).float().T, persistent=False)
+        self.register_buffer("places", torch.tensor(indices).T, persistent=False)
+        self._middle, self._offset_count = offsets.index(MIDDLE), len(offsets)
 
     def _positions(self, size: int, magnification: Tensor) -> Tensor:
-        """B×12×cells: along one axis, the pixels that each cell reads."""
-        sensor, footprint, pixel = self.offset_units[..., None]
+        """B×offsets×cells: along one axis, the pixels that each cell reads."""
+        sensor, footprint, pixel = self.offsets[..., None]
         scale = magnification.reshape(-1, 1, 1)
         offsets = scale.clamp(min=MIN_SPACING_PX) * sensor + scale.clamp(min=CELL) * footprint
         middles = torch.arange(CELL // 2, size, CELL, device=scale.device).float()
         positions = middles + torch.floor(offsets + pixel + 0.5)
         return torch.minimum(positions.clamp(min=0), middles.max() + (CELL // 2 - 1)).long()
 
-    def forward(self, depth_m: Tensor, magnification: Tensor) -> Cells:
-        """Columns are picked one by one; then whole rows are copied, which is far quicker."""
+    def forward(self, depth_m: Tensor, magnification: Tensor) -> tuple[Tensor, Tensor]:
+        """The middle pixel (B×1×h×w), and a channel for each place.
+
+        Columns are picked one by one; then whole rows are copied, which is far quicker.
+        """
         batch, height, width = depth_m.shape
         columns = self._positions(width, magnification).reshape(batch, 1, -1)
         lines = depth_m.log().gather(2, columns.expand(batch, height, columns.shape[2]))
         lines = lines.reshape(-1, width // CELL)
         first_row = torch.arange(batch, device=depth_m.device).reshape(-1, 1, 1) * height
-        rows = (first_row + self._positions(height, magnification)) * _OFFSETS
+        rows = (first_row + self._positions(height, magnification)) * self._offset_count
 
         def read(chosen: Tensor) -> Tensor:
             values = lines.index_select(0, chosen.flatten())
             return values.reshape(batch, -1, height // CELL, width // CELL)
 
-        centre = read(rows[:, _MIDDLE] + _MIDDLE)
-        samples = read(rows.index_select(1, self.pattern[0]) + self.pattern[1, :, None]) - centre
-        spread = samples.abs().amax(1, keepdim=True) + FLAT_RANGE
-        return Cells(centre, spread, samples / spread)
+        middle = read(rows[:, self._middle] + self._middle)
+        return middle, read(rows.index_select(1, self.places[0]) + self.places[1, :, None])

@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 
 from dctnet_ros.model.gesa import EdgeAttention, PooledContext
-from dctnet_ros.model.network import Network
-from dctnet_ros.model.reconstruction import DepthReconstruction
+from dctnet_ros.model.layers import DepthReconstruction
+from dctnet_ros.model.network import Network, Tensors, per_frame
 from dctnet_ros.model.scfe import SemiCoupledFeatures
 from dctnet_ros.model.solve import DctSolve
 
@@ -40,7 +40,9 @@ def _bicubic_rows(repeated: Tensor, magnification: Tensor) -> Tensor:
 
 class PaperDctnet(Network):
     architecture = "paper"
+    inputs = ("rgb", "depth_m", "magnification", "lambda_gain")
     size_multiple = 1
+    allows_fp16 = False  # Its convolutions carry absolute depth.
     mean: Tensor
     deviation: Tensor
 
@@ -65,23 +67,14 @@ class PaperDctnet(Network):
         result: Tensor = self.reconstruction(self.solve(depth, rgb, self.gesa(rgb), gain))
         return result
 
-    def upsample(
-        self,
-        rgb: Tensor,
-        depth_m: Tensor,
-        measured: Tensor,
-        magnification: Tensor,
-        lambda_gain: Tensor,
-        guard: Tensor,
-    ) -> Tensor:
-        """Normalises by the input's range. This graph has no guard of its own."""
+    def upsample(self, frames: Tensors) -> tuple[Tensor, Tensor]:
+        """Normalises by the input's range. It has no measure of doubt, so its confidence is 1."""
+        depth_m, magnification = frames["depth_m"], frames["magnification"]
         nearest_m = depth_m.amin((1, 2), keepdim=True)
         range_m = depth_m.amax((1, 2), keepdim=True) - nearest_m
         depth = _bicubic_rows((depth_m - nearest_m) / range_m.clamp(min=1e-6), magnification)
         depth = _bicubic_rows(depth.transpose(1, 2), magnification).transpose(1, 2)
-        result = self.upsample_normalised(
-            depth.unsqueeze(1), rgb.permute(0, 3, 1, 2) / 255, lambda_gain.reshape(-1, 1, 1, 1)
-        )
-        # Exporters drop unused inputs, and every graph must take the same ones.
-        unused = 0 * (measured + guard.reshape(-1, 1, 1))
-        return result[:, 0].float().clamp(0, 1) * range_m + nearest_m + unused
+        rgb, gain = frames["rgb"].permute(0, 3, 1, 2) / 255, per_frame(frames["lambda_gain"])
+        result = self.upsample_normalised(depth.unsqueeze(1), rgb, gain)
+        refined_m = result[:, 0].float().clamp(0, 1) * range_m + nearest_m
+        return refined_m, torch.ones_like(refined_m)

@@ -1,93 +1,89 @@
-"""The real-time DCTNet: the published modules on coarse grids, for any magnification."""
+"""The real-time DCTNet: the published modules, on a grid that follows the sensor."""
+
+from dataclasses import asdict
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from dctnet_ros.model.cells import CELL, CellSampler
-from dctnet_ros.model.gesa import HIDDEN_CHANNELS, EdgeAttention
-from dctnet_ros.model.network import Network
-from dctnet_ros.model.reconstruction import DepthReconstruction, ResidualBlock
+from dctnet_ros.model.cells import CELL
+from dctnet_ros.model.layers import ColourStem, DepthReconstruction, ResidualBlock, double, halve
+from dctnet_ros.model.network import Choice, ChoosingNetwork, Tensors, per_frame
 from dctnet_ros.model.scfe import SemiCoupledFeatures
+from dctnet_ros.model.signature import GraphInputs
+from dctnet_ros.model.sizes import Sizes
 from dctnet_ros.model.solve import DctSolve
-from dctnet_ros.model.stems import ColourStem, DepthStem
-from dctnet_ros.model.surfaces import Choice, SurfaceHead
+from dctnet_ros.model.surfaces import FEATURES, CellReader, SurfaceHead
 
-CHANNELS = 32
-SOLVED_CHANNELS = 16
-COARSE_CHANNELS = 64
+_CONDITIONS = 6
 
 
-def _halve(before: int, after: int) -> nn.Module:
-    return nn.Sequential(nn.Conv2d(before, after, 2, stride=2), nn.ReLU())
+def _blocks(channels: int, count: int) -> nn.Sequential:
+    return nn.Sequential(*(ResidualBlock(channels) for _ in range(count)))
 
 
-def _double(before: int, after: int) -> nn.Module:
-    return nn.Sequential(nn.Conv2d(before, after, 1), nn.Upsample(scale_factor=2, mode="bilinear"))
+def _conditions(frames: Tensors) -> Tensor:
+    """What is known of the whole frame, as B×6×1×1 numbers around 0."""
+    gain = frames["lambda_gain"]
+    colour = gain.clamp(max=1)
+    of_depth = frames["magnification"].clamp(min=1).log() - 1, 6 * frames["edge_sharpness"] - 4.5
+    of_colour = colour * (8 * frames["edge_agreement"] - 3), colour * 8 * frames["edge_overhang"]
+    return torch.stack([*of_depth, *of_colour, gain - 1, colour - 1], 1)[..., None, None]
 
 
-class RealtimeDctnet(Network):
-    """Works at 1/4, 1/8 and 1/16 of the output. Every path from colour is scaled by the gain."""
+class RealtimeDctnet(ChoosingNetwork):
+    """Colour's fine edges reach the answer through the solve alone. A gain of 0 ignores colour."""
 
     architecture = "realtime"
-    size_multiple = 4 * CELL
+    inputs = GraphInputs._fields
 
-    def __init__(self) -> None:
+    def __init__(self, **sizes: Any) -> None:
         super().__init__()
-        self.sampler = CellSampler()
-        self.depth_stem = DepthStem(CHANNELS)
-        self.rgb_stem = ColourStem(CHANNELS)
-        self.depth_down = _halve(CHANNELS, CHANNELS)
-        self.rgb_down = _halve(CHANNELS, CHANNELS)
-        self.scfe = SemiCoupledFeatures(CHANNELS, blocks=1)
-        context = DepthReconstruction(HIDDEN_CHANNELS, HIDDEN_CHANNELS)
-        self.gesa = EdgeAttention(2 * CHANNELS, SOLVED_CHANNELS, context)
-        self.depth_to_solve = nn.Conv2d(CHANNELS, SOLVED_CHANNELS, 1)
-        self.rgb_to_solve = nn.Conv2d(CHANNELS, SOLVED_CHANNELS, 1)
-        self.solve = DctSolve(SOLVED_CHANNELS)
-        self.merge = nn.Conv2d(2 * CHANNELS, CHANNELS, 1)
-        self.from_solve = nn.Conv2d(SOLVED_CHANNELS, CHANNELS, 1, bias=False)
-        self.joint = DepthReconstruction(CHANNELS, CHANNELS)
-        self.joint_down = _halve(CHANNELS, CHANNELS)
-        self.coarse = nn.Sequential(
-            _halve(CHANNELS, COARSE_CHANNELS),
-            ResidualBlock(COARSE_CHANNELS),
-            ResidualBlock(COARSE_CHANNELS),
-            _double(COARSE_CHANNELS, CHANNELS),
+        self.sizes = Sizes(**sizes)
+        self.max_magnification = self.sizes.max_magnification
+        fine, middle, coarse = self.sizes.fine[0], self.sizes.middle[0], self.sizes.coarse[0]
+        solved = self.sizes.solved_channels
+        self.reader = CellReader(self.sizes.neighbours)
+        self.depth_stem = nn.Conv2d(FEATURES, fine, 1)
+        self.measured_stem = nn.Conv2d(1, fine, CELL, stride=CELL, bias=False)
+        self.conditions = nn.Sequential(
+            nn.Conv2d(_CONDITIONS, coarse, 1), nn.ReLU(), nn.Conv2d(coarse, fine + coarse, 1)
         )
-        self.middle = nn.Sequential(ResidualBlock(CHANNELS), _double(CHANNELS, CHANNELS))
-        self.fine_gesa = EdgeAttention(CHANNELS, CHANNELS, nn.ReLU())
-        self.reconstruction = ResidualBlock(CHANNELS)
-        self.head = SurfaceHead(CHANNELS)
+        self.rgb_stem = ColourStem(fine)
+        self.depth_down, self.rgb_down = halve(fine, middle), halve(fine, middle)
+        self.scfe = SemiCoupledFeatures(middle, self.sizes.coupled_blocks)
+        self.merge = nn.Conv2d(2 * middle, middle, 1)
+        self.coarse_down = halve(middle, coarse)
+        self.coarse = nn.Sequential(_blocks(*self.sizes.coarse), double(coarse, middle))
+        self.middle = nn.Sequential(_blocks(*self.sizes.middle), double(middle, fine))
+        self.gesa = nn.Sequential(DepthReconstruction(fine, fine), nn.Conv2d(fine, solved, 1))
+        self.depth_to_solve = nn.Conv2d(fine, solved, 1)
+        self.rgb_to_solve = nn.Conv2d(fine, solved, 1, bias=False)
+        self.solve = DctSolve(solved)
+        self.from_solve = nn.Conv2d(solved, fine, 1, bias=False)
+        self.reconstruction = _blocks(*self.sizes.fine)
+        self.head = SurfaceHead(fine, solved, self.reader.candidate_count)
 
-    def choose(
-        self, rgb: Tensor, depth_m: Tensor, measured: Tensor, magnification: Tensor, gain: Tensor
-    ) -> Choice:
-        magnification, gain = magnification.reshape(-1, 1, 1, 1), gain.reshape(-1, 1, 1, 1)
-        cells = self.sampler(depth_m, magnification)
-        fine_depth = self.depth_stem(cells, measured, magnification, gain)
-        fine_rgb = self.rgb_stem(rgb, gain.clamp(max=1))
+    def config(self) -> dict[str, Any]:
+        return asdict(self.sizes)
 
-        depth, colour = self.scfe(self.depth_down(fine_depth), self.rgb_down(fine_rgb))
-        both = torch.cat([depth, colour], 1)
-        edges = self.gesa(both)
-        solved = self.solve(self.depth_to_solve(depth), self.rgb_to_solve(colour), edges, gain)
+    def choose(self, frames: Tensors) -> Choice:
+        gain = per_frame(frames["lambda_gain"])
+        cells = self.reader(frames["depth_m"], frames["noise"], frames["magnification"])
+        known = self.conditions(_conditions(frames))
+        fine_bias, coarse_bias = known.split([self.sizes.fine[0], self.sizes.coarse[0]], 1)
+        depth = self.depth_stem(cells.features) + self.measured_stem(frames["measured"][:, None])
+        depth = torch.relu(depth + fine_bias)
+        colour = self.rgb_stem(frames["rgb"], gain.clamp(max=1)).to(depth.dtype)
 
-        features = self.merge(both) + self.from_solve(solved.to(both.dtype))
-        joint = self.joint(fine_depth + fine_rgb)
-        features = features + self.joint_down(joint)
-        features = self.middle(features + self.coarse(features)) + joint + fine_depth
-        features = self.reconstruction(features + self.fine_gesa(features) * fine_rgb)
-        choice: Choice = self.head(features, cells, fine_rgb)
+        middle = self.merge(torch.cat(self.scfe(self.depth_down(depth), self.rgb_down(colour)), 1))
+        middle = middle + self.coarse(self.coarse_down(middle) + coarse_bias)
+        features = depth + self.middle(middle)
+
+        # The attention has a sign, since either side of an edge may be the brighter one.
+        edges = self.gesa(features + colour)
+        solved = self.solve(self.depth_to_solve(features), self.rgb_to_solve(colour), edges, gain)
+        solved = solved.to(features.dtype)
+        features = self.reconstruction(features + self.from_solve(solved))
+        choice: Choice = self.head(features, solved, cells)
         return choice
-
-    def upsample(
-        self,
-        rgb: Tensor,
-        depth_m: Tensor,
-        measured: Tensor,
-        magnification: Tensor,
-        lambda_gain: Tensor,
-        guard: Tensor,
-    ) -> Tensor:
-        choice = self.choose(rgb, depth_m, measured, magnification, lambda_gain)
-        return choice.depth_m(guard.reshape(-1, 1, 1, 1))

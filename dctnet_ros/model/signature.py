@@ -1,18 +1,22 @@
-"""What every model's graph takes and gives. Importing this needs no PyTorch."""
+"""What a model's graph may take, and what it gives. Importing this needs no PyTorch."""
 
+import json
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-MAX_LAMBDA_GAIN = 4.0
+from dctnet_ros.errors import ModelError
 
-OUTPUT_NAME = "refined_m"
-"""H×W float32 metres: finite, and negated where the graph's guard removed a pixel."""
+MAX_LAMBDA_GAIN = 4.0
+GRAPH_VERSION = "1"
+KEEPS_FP32 = "fp32"
+"""The description of each graph node that must not run in half precision."""
 
 
 class GraphInputs(NamedTuple):
-    """One frame on the output grid. The fields name the graph's inputs, in order.
+    """One frame. The fields name the graph's inputs, and each graph takes those that it needs.
 
     Each scalar enters the graph as a float32 tensor of shape [1].
     """
@@ -23,11 +27,17 @@ class GraphInputs(NamedTuple):
     """H×W, finite and positive: each pixel holds the nearest measurement."""
     measured: NDArray[np.uint8]
     """H×W: 1 where a sensor pixel covers the pixel, 0 where `depth_m` was filled in."""
+    noise: NDArray[np.float32]
+    """H×W: the standard deviation of `depth_m` after fusion, as a share of it."""
     magnification: float
-    """Output pixels across one sensor pixel."""
+    """Pixels across one sensor pixel."""
+    edge_sharpness: float
+    edge_agreement: float
+    edge_overhang: float
+    """See `registration.edge_traits.EdgeTraits`."""
     lambda_gain: float
     guard: float
-    """1 puts each pixel on one surface or removes it. 0 blends, and answers every pixel."""
+    """1 puts each pixel on one surface. 0 blends them, which errs least but floats at edges."""
 
 
 class Answer(NamedTuple):
@@ -37,3 +47,24 @@ class Answer(NamedTuple):
     """H×W, finite and positive."""
     confidence: NDArray[np.float32]
     """H×W, from 0 to 1: the chance that `refined_m` is within 2 % of the truth."""
+
+
+class Contract(NamedTuple):
+    """What a caller must know of a model. A graph holds it as metadata."""
+
+    inputs: tuple[str, ...]
+    """The fields of `GraphInputs` that it takes."""
+    size_multiple: int
+    max_magnification: float
+    """A frame that is magnified more is reduced to this, and the answer is enlarged."""
+    allows_fp16: bool
+
+    def as_metadata(self) -> dict[str, str]:
+        return {"dctnet_format": GRAPH_VERSION, "contract": json.dumps(self._asdict())}
+
+    @classmethod
+    def from_metadata(cls, metadata: Mapping[str, str]) -> "Contract":
+        if (version := metadata["dctnet_format"]) != GRAPH_VERSION:
+            raise ModelError(f"its format is {version!r}, which needs a newer dctnet_ros")
+        fields = json.loads(metadata["contract"])
+        return cls(**fields | {"inputs": tuple(fields["inputs"])})

@@ -6,6 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from dctnet_ros.model.layers import Float32Module
+
 FIVE_POINT = ((0.0, 1.0, 0.0), (1.0, -4.0, 1.0), (0.0, 1.0, 0.0))
 EIGHT_NEIGHBOUR = ((1.0, 1.0, 1.0), (1.0, -8.0, 1.0), (1.0, 1.0, 1.0))
 
@@ -26,7 +28,7 @@ def _axis_spectrum(size: int, device: torch.device) -> Tensor:
     return 2 * torch.cos(math.pi * index / torch.ones_like(index).sum()) - 2
 
 
-class DctSolve(nn.Module):
+class DctSolve(Float32Module):
     """Minimises ½‖H − L‖² + (λ/2)‖Lap(H) − Lap(R)∘W‖² per channel, with a learned λ.
 
     `as_published` takes the Laplacian that the authors' checkpoints were trained with. It is not
@@ -52,13 +54,12 @@ class DctSolve(nn.Module):
         return functional.conv2d(features, self.kernel, groups=self.channels)
 
     def forward(self, depth: Tensor, guide: Tensor, edges: Tensor, gain: Tensor) -> Tensor:
-        """L, R and W are B×C×H×W; `gain` is B×1×1×1. Always float32: λK² overflows float16."""
-        with torch.autocast(depth.device.type, enabled=False):
-            height, width = depth.shape[2], depth.shape[3]
-            weight = gain * self.log_lambda.exp()
-            guided = self.laplacian(self.laplacian(guide.float()) * edges.float())
-            rows, columns = dct_basis(height, depth.device), dct_basis(width, depth.device)
-            spectrum = _axis_spectrum(height, depth.device)[:, None]
-            spectrum = spectrum + _axis_spectrum(width, depth.device)
-            transformed = rows @ ((weight * guided + depth.float()) @ columns.T)
-            return rows.T @ (transformed / (1 + weight * (spectrum * spectrum))) @ columns
+        """L, R and W are B×C×H×W; `gain` is B×1×1×1. λK² would overflow float16."""
+        height, width = depth.shape[2], depth.shape[3]
+        weight = gain * self.log_lambda.exp()
+        guided = self.laplacian(self.laplacian(guide.float()) * edges.float())
+        rows, columns = dct_basis(height, depth.device), dct_basis(width, depth.device)
+        spectrum = _axis_spectrum(height, depth.device)[:, None]
+        spectrum = spectrum + _axis_spectrum(width, depth.device)
+        transformed = rows @ ((weight * guided + depth.float()) @ columns.T)
+        return rows.T @ (transformed / (1 + weight * (spectrum * spectrum))) @ columns

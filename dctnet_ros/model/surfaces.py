@@ -1,4 +1,4 @@
-"""The real-time network's head: each pixel chooses between surfaces made of measurements."""
+"""The real-time network's two ends: what it sees of depth, and the surfaces that it makes of it."""
 
 from typing import NamedTuple
 
@@ -6,102 +6,161 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from dctnet_ros.model.cells import CELL, CLOSE, FLAT_RANGE, PIXELS, SAMPLES, Cells
+from dctnet_ros.model.cells import CELL, NEIGHBOURS, OWN_PIXELS, PIXELS, CellSampler
+from dctnet_ros.model.layers import Float32Module, Readout, Vote
+from dctnet_ros.model.network import Choice
 
-SAME_SURFACE = 0.01
-"""Under the guard, candidates further apart than this in log depth are chosen between."""
-ROUGH = 0.06
-"""Sensor noise alone keeps a cell's spread under this."""
-_DECISIVE = 1e6
-
-
-class Choice(NamedTuple):
-    """A pixel lies on its cell's near surface, the far one, or at its own measurement.
-
-    Tensors are B×16×h×w, and depths are in the units of `Cells.samples`.
-    """
-
-    cells: Cells
-    near: Tensor
-    far: Tensor
-    """One channel each."""
-    relief: Tensor
-    """The pixel's height on either surface."""
-    far_logit: Tensor
-    own_logit: Tensor
-    trust_logit: Tensor
-    """Log odds that the guarded answer lies on a real surface."""
-
-    def log_depth(self, guard: Tensor) -> Tensor:
-        """A `guard` (B×1×1×1) of 0 blends the candidates, which errs least but floats at edges."""
-        gap, spread = self.far - self.near, self.cells.spread
-        on_far = _share(self.far_logit, guard * (gap.abs() * spread - SAME_SURFACE))
-        on_own = _share(self.own_logit, guard * (spread - ROUGH))
-        surface = on_far * gap + self.near + self.relief
-        return (surface + on_own * (self.cells.pixels - surface)) * spread + self.cells.centre
-
-    def depth_m(self, guard: Tensor) -> Tensor:
-        """B×H×W. Under the guard, pixels keep to one surface, or are negated."""
-        # Nothing can float where there is one surface, so a lone measurement is never doubted.
-        doubt = guard * (self.cells.spread > ROUGH).float()
-        sign = (self.trust_logit * (1e20 * doubt) + (1 - doubt)).clamp(-1, 1)  # `sign` is slower.
-        return functional.pixel_shuffle(self.log_depth(guard).exp() * sign, CELL).flatten(0, 1)
+SMOOTHINGS = ((1.0, 1.0), (2.0, 2.0), (4.5, 4.5), (2.5, 0.45), (0.45, 2.5))
+"""Widths in cells, down and across. The last two run along an upright or a level edge."""
+PLACES = [*OWN_PIXELS, *NEIGHBOURS]
+FEATURES = len(PLACES) + len(SMOOTHINGS) + 3
+LEAST_NOISE = 2e-4
+NOISE_WIDTHS = 3
+"""Standard deviations within which depths may differ by noise alone."""
+ONE_SURFACE = 0.01
+"""Candidates within this in log depth, and the noise, may be blended under the guard."""
+_BAND_SCALE = 16  # A band's terms must grow large.
 
 
-def _share(logit: Tensor, excess: Tensor) -> Tensor:
-    """A probability that hardens to 0 or 1 as `excess` rises above 0."""
-    return torch.sigmoid(logit * (1 + _DECISIVE * excess.relu()))
+class Cells(NamedTuple):
+    """Log depth on the B×…×h×w grid of cells."""
+
+    middle: Tensor
+    own: Tensor
+    """The cell's 16 pixels. Only these two know the absolute distance."""
+    noise: Tensor
+    spread: Tensor
+    """The range of depth around the cell, plus the noise: the unit of the next two."""
+    candidates: Tensor
+    """What surfaces are means of: measurements and their smoothings, less `middle`."""
+    features: Tensor
+    """The same at any distance, and safe in float16."""
 
 
-def _quiet(layer: nn.Conv2d) -> nn.Conv2d:
-    for parameter in layer.parameters():
-        parameter.data *= 0.1
-    return layer
+def _line_fits(size: int, widths: Tensor) -> Tensor:
+    """For each width, the matrix that smooths along an axis and leaves a slope as it is."""
+    index = torch.arange(size, device=widths.device).float()
+    distance = index - index[:, None]
+    weights = torch.exp(-0.5 * (distance / widths.reshape(-1, 1, 1)) ** 2)
+    weights = weights * (weights > 1e-6)  # Denormal numbers are slow.
+    weights = weights / weights.sum(2, keepdim=True)
+    mean = (weights * distance).sum(2, keepdim=True)
+    variance = (weights * (distance - mean) ** 2).sum(2, keepdim=True)
+    return weights * (1 - mean * (distance - mean) / variance)
 
 
-class Levels(nn.Module):
-    """Two weighted means of the close measurements, each over a learned band of depth."""
+class Smoothings(Float32Module):
+    widths: Tensor
 
-    def __init__(self, channels: int) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self.weights = _quiet(nn.Conv2d(channels, 2 * CLOSE, 1))
+        self.register_buffer("widths", torch.tensor(SMOOTHINGS).T, persistent=False)
 
-    def forward(self, features: Tensor, close: Tensor, side: Tensor, narrowness: Tensor) -> Tensor:
-        """`side` and `narrowness` have a channel for each surface, as the result does."""
-        close = close.unsqueeze(1)
-        band = (side.unsqueeze(2) + narrowness.unsqueeze(2) * close) * close
-        weights = torch.sigmoid(self.weights(features).float().unflatten(1, (2, CLOSE)) + band)
-        return (weights * close).sum(2) / (weights.sum(2) + 1e-3)
+    def forward(self, log_depth: Tensor) -> Tensor:
+        rows = _line_fits(log_depth.shape[2], self.widths[0])
+        columns = _line_fits(log_depth.shape[3], self.widths[1])
+        return rows @ (log_depth @ columns.transpose(1, 2))
+
+
+class CellReader(nn.Module):
+    """Surfaces may be made of the `neighbours` nearest sensor pixels."""
+
+    def __init__(self, neighbours: int) -> None:
+        super().__init__()
+        self.sampler = CellSampler(PLACES)
+        self.smoothings = Smoothings()
+        self._neighbours = neighbours
+        self.candidate_count = neighbours + len(SMOOTHINGS) + 3
+
+    def forward(self, depth_m: Tensor, noise: Tensor, magnification: Tensor) -> Cells:
+        middle, read = self.sampler(depth_m, magnification)
+        own = read[:, :PIXELS]
+        noise = noise[:, None, CELL // 2 :: CELL, CELL // 2 :: CELL] + LEAST_NOISE
+        samples = read - middle
+        spread = samples.abs().amax(1, keepdim=True) + NOISE_WIDTHS * noise
+        samples = samples / spread
+        mean = own.mean(1, keepdim=True)
+        smooth = self.smoothings(mean)
+        levels = torch.cat([smooth, mean], 1)
+        bumps = torch.tanh((levels[:, 1:] - levels[:, :1]) / (noise + spread / 50))
+        # Each is centred on its usual value.
+        sizes = [(spread / noise).log() - 2.5, 0.7 * noise.log() + 4, 0.5 * spread.log() + 1.5]
+        features = torch.cat([samples, bumps, *sizes], 1)
+        # The cell's last pixel comes just before the neighbours.
+        nearby = samples[:, PIXELS - 1 : PIXELS + self._neighbours]
+        levels = ((torch.cat([levels, middle], 1) - middle) / spread).clamp(-1, 1)
+        return Cells(middle, own, noise, spread, torch.cat([nearby, levels], 1), features)
+
+
+class Interpolation(Float32Module):
+    """Bilinear enlargement of each cell's value to its 16 pixels."""
+
+    kernel: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        centres = (torch.arange(CELL) + 0.5) / CELL - 0.5
+        taps = (1 - (centres[:, None] - torch.arange(-1, 2)).abs()).relu()
+        kernel = torch.einsum("ai,bj->abij", taps, taps).reshape(PIXELS, 1, 3, 3)
+        self.register_buffer("kernel", kernel, persistent=False)
+
+    def forward(self, values: Tensor) -> Tensor:
+        for axis in (2, 3):  # A slope goes on past the border.
+            first, second, before_last, last = (
+                values.select(axis, at).unsqueeze(axis) for at in (0, 1, -2, -1)
+            )
+            values = torch.cat([2 * first - second, values, 2 * last - before_last], axis)
+        return functional.conv2d(values, self.kernel)
+
+
+class Surface(nn.Module):
+    """A weighted mean of the candidates in a learned band of depth, with a small correction."""
+
+    def __init__(self, channels: int, candidates: int, side: float) -> None:
+        super().__init__()
+        self.weights = Vote(channels, candidates)
+        self.controls = Readout(channels, 4)
+        self.get_parameter("controls.bias").data[0] = side
+        self.get_parameter("weights.bias").data[:] = -1
+
+    def forward(self, features: Tensor, cells: Cells) -> Tensor:
+        side, narrowness, correction, gate = self.controls(features).float().chunk(4, 1)
+        band = (_BAND_SCALE * side + _BAND_SCALE * narrowness * cells.candidates) * cells.candidates
+        weights = torch.sigmoid(self.weights(features).float() + band)
+        total = weights.sum(1, keepdim=True) + 1e-6
+        mean = (weights * cells.candidates).sum(1, keepdim=True) / total
+        # The gate lets a plane come out exactly flat.
+        level: Tensor = mean + correction * torch.sigmoid(4 * gate - 1)
+        return cells.middle + cells.spread * level
 
 
 class SurfaceHead(nn.Module):
-    """Colour and depth reach each pixel's choice directly, past the cell's narrow features."""
+    """Makes a near and a far surface, and weighs them against each pixel's own measurement."""
 
-    def __init__(self, channels: int) -> None:
+    def __init__(self, channels: int, solved_channels: int, candidates: int) -> None:
         super().__init__()
-        self.controls = _quiet(nn.Conv2d(channels, 5, 1))
-        self.get_parameter("controls.bias").data[:2] = torch.tensor([-0.3, 0.3])
-        self.levels = Levels(channels)
-        self.relief = _quiet(nn.Conv2d(channels, PIXELS, 1))
-        self.slope = _quiet(nn.Conv2d(SAMPLES, PIXELS, 1, bias=False))
-        self.polarity = nn.Conv2d(channels, channels, 1)
-        self.colour_vote = nn.Conv2d(channels, PIXELS, 1, bias=False)
-        self.depth_vote = nn.Conv2d(SAMPLES, PIXELS, 1, bias=False)
-        self.far = nn.Conv2d(channels, PIXELS, 1)
-        self.own = nn.Conv2d(channels, PIXELS, 1)
-        self.trust = nn.Conv2d(channels, PIXELS, 1)
+        self.near = Surface(channels, candidates, side=-0.3)
+        self.far = Surface(channels, candidates, side=0.3)
+        self.interpolation = Interpolation()
+        self.controls = Vote(channels, 3)
+        self.side = Vote(channels, PIXELS)
+        self.colour_vote = Vote(solved_channels, PIXELS, bias=False)
+        self.depth_vote = Vote(FEATURES, PIXELS, bias=False)
+        self.own = Vote(channels, PIXELS)
+        self.trust = Readout(channels, PIXELS)
+        self.get_parameter("own.bias").data[:] = -2
+        self.get_parameter("trust.bias").data[:] = 2
 
-    def forward(self, features: Tensor, cells: Cells, colour: Tensor) -> Choice:
-        side, narrowness, sloped = self.controls(features).float().split([2, 2, 1], 1)
-        near, far = self.levels(features, cells.close, 16 * side, 16 * narrowness).chunk(2, 1)
-        relief = self.relief(features).float() * (0.1 * (FLAT_RANGE / cells.spread).sqrt())
-        relief = relief + self.slope(cells.samples).float() * torch.sigmoid(sloped)
-        votes = _louder(self.colour_vote, self.polarity(features) * colour)
-        far_logit = self.far(features) + (_louder(self.depth_vote, cells.samples) + votes)
-        logits = far_logit.float(), self.own(features).float(), self.trust(features).float()
-        return Choice(cells, near, far, relief, *logits)
-
-
-def _louder(vote: nn.Conv2d, inputs: Tensor) -> Tensor:
-    """Logits must grow large, so these layers learn at four times the rate."""
-    return functional.conv2d(inputs, 4 * vote.weight)
+    def forward(self, features: Tensor, solved: Tensor, cells: Cells) -> Choice:
+        near_level, far_level = self.near(features, cells), self.far(features, cells)
+        near, far = self.interpolation(near_level), self.interpolation(far_level)
+        follow, keep, rely = self.controls(features).float().chunk(3, 1)
+        off_near, off_far = (cells.own - near).abs(), (cells.own - far).abs()
+        off_both = torch.minimum(off_near, off_far)
+        votes = self.side(features) + self.colour_vote(solved) + self.depth_vote(cells.features)
+        far_logit = votes.float() + (follow / cells.spread) * (off_near - off_far)
+        own_logit = self.own(features).float() + (4 * keep / cells.spread) * off_both
+        trust = self.trust(features).float() + (rely / 4) * far_logit.detach().abs()
+        alike = ONE_SURFACE + NOISE_WIDTHS * cells.noise
+        apart = (far_level - near_level).abs() - alike, off_both - alike
+        return Choice(near, far, cells.own, far_logit, own_logit, *apart, torch.sigmoid(trust))

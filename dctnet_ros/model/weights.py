@@ -1,5 +1,6 @@
 """Reads and writes weights: our safetensors files, and the authors' checkpoints."""
 
+import json
 import re
 from pathlib import Path
 
@@ -12,9 +13,11 @@ from dctnet_ros.errors import ModelError
 from dctnet_ros.model.network import Network
 from dctnet_ros.model.paper import PaperDctnet
 from dctnet_ros.model.realtime import RealtimeDctnet
+from dctnet_ros.model.version1 import Version1Dctnet
 
-FORMAT_VERSION = "1"
-ARCHITECTURES: dict[str, type[Network]] = {"realtime": RealtimeDctnet, "paper": PaperDctnet}
+FORMAT_VERSION = "2"
+ARCHITECTURES = {kind.architecture: kind for kind in (RealtimeDctnet, Version1Dctnet, PaperDctnet)}
+VERSION_1_ARCHITECTURES = {"realtime": Version1Dctnet, "paper": PaperDctnet}
 
 _AUTHORS_NAMES = {
     r"^module\.": "",
@@ -35,30 +38,33 @@ _AUTHORS_NAMES = {
 }
 
 
-def _read_authors(path: Path) -> tuple[str, dict[str, Tensor]]:
+def _read_authors(path: Path) -> tuple[Network, dict[str, Tensor]]:
     state = {}
     for name, tensor in torch.load(path, map_location="cpu", weights_only=True).items():
         for pattern, replacement in _AUTHORS_NAMES.items():
             name = re.sub(pattern, replacement, name)
         if "conv_dilation" not in name:  # Stored, and never used.
             state[name] = tensor
-    return "paper", state
+    return PaperDctnet(), state
 
 
-def _read_ours(path: Path) -> tuple[str, dict[str, Tensor]]:
+def _read_ours(path: Path) -> tuple[Network, dict[str, Tensor]]:
     with safetensors.safe_open(path, framework="pt") as file:
         metadata = file.metadata() or {}
     version = metadata["dctnet_format"]
-    if version != FORMAT_VERSION:
+    if version == "1":
+        network: Network = VERSION_1_ARCHITECTURES[metadata["architecture"]]()
+    elif version == FORMAT_VERSION:
+        network = ARCHITECTURES[metadata["architecture"]](**json.loads(metadata["config"]))
+    else:
         raise ModelError(f"{path} has weights format {version!r}: it needs a newer dctnet_ros")
-    return metadata["architecture"], safetensors.torch.load_file(path)
+    return network, safetensors.torch.load_file(path)
 
 
 def load_network(path: Path) -> Network:
     """The network stored in `path`, on the CPU and ready for inference."""
     try:
-        architecture, state = (_read_authors if path.suffix == ".pth" else _read_ours)(path)
-        network = ARCHITECTURES[architecture]()
+        network, state = (_read_authors if path.suffix == ".pth" else _read_ours)(path)
         network.load_state_dict(state)
     except (ModelError, OSError):
         raise
@@ -76,4 +82,6 @@ def serialise(network: Network, recipe: str) -> bytes:
     """The content of a weights file. `recipe` records how the weights were made."""
     state = {name: tensor.cpu().contiguous() for name, tensor in network.state_dict().items()}
     metadata = {"dctnet_format": FORMAT_VERSION, "architecture": network.architecture}
-    return safetensors.torch.save(state, metadata | {"recipe": recipe})
+    return safetensors.torch.save(
+        state, metadata | {"config": json.dumps(network.config()), "recipe": recipe}
+    )

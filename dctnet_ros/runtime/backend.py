@@ -9,18 +9,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dctnet_ros.errors import BackendError, DctnetError
-from dctnet_ros.model.signature import GraphInputs
+from dctnet_ros.model.signature import Answer, Contract, GraphInputs
 
 Feeds = dict[str, NDArray[Any]]
 """The graph's input tensors by name."""
 
-Runner = Callable[[Feeds], NDArray[np.float32]]
+Runner = Callable[[Feeds], Answer]
 """Runs the graph at one size."""
 
 Precision = Literal["fp16", "fp32"]
 
 MAX_CPU_THREADS = 8
 _MIN_SIDE = 16  # The paper's attention block needs 15 pixels.
+
+
+class StartError(BackendError):
+    """A back end can't be made ready for this model and size. Trying again would not help."""
 
 
 class Size(NamedTuple):
@@ -42,13 +46,14 @@ class Backend(Protocol):
     reason: str
     """Why this back end was chosen, and what it runs on."""
     on_gpu: bool
+    contract: Contract
     precision: Precision
     """Of the latest frame's convolutions. Depth and the solve are always in fp32."""
     activity: str | None
     """Slow work that holds up the current call, such as an engine build. Any thread may read it."""
 
-    def __call__(self, inputs: GraphInputs) -> NDArray[np.float32]:
-        """H×W finite metres for any size, valid until the next call, or a BackendError."""
+    def __call__(self, inputs: GraphInputs) -> Answer:
+        """A finite answer for any size, valid until the next call, or a BackendError."""
 
 
 class FixedSizeBackend(ABC):
@@ -57,44 +62,52 @@ class FixedSizeBackend(ABC):
     name: str
     on_gpu: bool
 
-    def __init__(self, reason: str, size_multiple: int) -> None:
+    def __init__(self, reason: str, contract: Contract) -> None:
         self.reason = reason
         self.precision: Precision = "fp32"
         self.activity: str | None = None
-        self._size_multiple = size_multiple
+        self.contract = contract
         self._runners: dict[Size, Runner] = {}
+        self._failures: dict[Size, str] = {}
 
     @abstractmethod
     def _compile(self, size: Size) -> Runner: ...
 
-    def __call__(self, inputs: GraphInputs) -> NDArray[np.float32]:
+    def __call__(self, inputs: GraphInputs) -> Answer:
         height, width = inputs.depth_m.shape
-        size = Size(width, height).padded(self._size_multiple)
+        size = Size(width, height).padded(self.contract.size_multiple)
+        run = self.prepare(size)
         try:
-            depth_m = self.prepare(size)(as_feeds(inputs, size))[:height, :width]
+            answer = Answer(*(image[:height, :width] for image in run(as_feeds(inputs, size))))
         except DctnetError:
             raise
         except Exception as error:  # The three libraries' errors share no narrower base.
             raise BackendError(f"{self.name} failed at {size}: {one_line(error)}") from error
-        if not np.isfinite(depth_m).all():
+        if not all(np.isfinite(image).all() for image in answer):
             raise BackendError(f"{self.name} gave depth that is not finite")
-        return depth_m
+        return answer
 
     def prepare(self, size: Size) -> Runner:
-        """Compile for a padded size, unless that is the one in use."""
+        """Compile for a padded size, unless that is the one in use or has failed before."""
+        if size in self._failures:
+            raise StartError(self._failures[size])
         if size not in self._runners:
             self._runners.clear()  # Memory then holds one size's buffers, never two.
-            self._runners[size] = self._compile(size)
+            try:
+                self._runners[size] = self._compile(size)
+            except Exception as error:
+                self._failures[size] = f"{self.name} can't start at {size}: {one_line(error)}"
+                raise StartError(self._failures[size]) from error
         return self._runners[size]
 
 
-def precisions_for(architecture: str) -> tuple[Precision, ...]:
-    """Fastest first. The paper's convolutions carry absolute depth, which fp16 would round."""
-    return ("fp32",) if architecture == "paper" else ("fp16", "fp32")
+def precisions_for(contract: Contract) -> tuple[Precision, ...]:
+    """Fastest first."""
+    return ("fp16", "fp32") if contract.allows_fp16 else ("fp32",)
 
 
 def as_feeds(inputs: GraphInputs, size: Size) -> Feeds:
-    """The graph's tensors, with each image's bottom and right edges repeated out to `size`."""
+    """Every tensor, with each image's bottom and right edges repeated out to `size`."""
     return {
         name: _padded(value, size)
         if isinstance(value, np.ndarray)

@@ -12,7 +12,7 @@ from cuda.bindings import runtime as cudart
 from numpy.typing import DTypeLike, NDArray
 
 from dctnet_ros.errors import BackendError
-from dctnet_ros.model.signature import OUTPUT_NAME
+from dctnet_ros.model.signature import Answer
 from dctnet_ros.runtime.backend import Feeds
 
 DEVICE = 0
@@ -28,7 +28,7 @@ class Tensor(NamedTuple):
 
 
 class CudaGraphRunner:
-    """A Runner over `tensors`: the one named OUTPUT_NAME is the output, the rest are inputs."""
+    """A Runner over `tensors`: those that `Answer` names are outputs, the rest are inputs."""
 
     def __init__(self, tensors: dict[str, Tensor], enqueue: Enqueue) -> None:
         self._enqueue = enqueue  # The captured graph points into whatever this holds.
@@ -54,19 +54,20 @@ class CudaGraphRunner:
         }
         self._graph: Any = None
 
-    def __call__(self, feeds: Feeds) -> NDArray[np.float32]:
+    def __call__(self, feeds: Feeds) -> Answer:
         select_device()
         for name, array in self._host.items():
-            if name != OUTPUT_NAME:
+            if name not in Answer._fields:
                 np.copyto(array, feeds[name], casting="no")
                 self._copy(self._device[name], array.ctypes.data, array.nbytes)
         if self._graph is None:
             self._graph = self._capture()
         call(cudart.cudaGraphLaunch, self._graph, self._stream)
-        output = self._host[OUTPUT_NAME]
-        self._copy(output.ctypes.data, self._device[OUTPUT_NAME], output.nbytes)
+        answer = Answer(*(self._host[name] for name in Answer._fields))
+        for name, array in answer._asdict().items():
+            self._copy(array.ctypes.data, self._device[name], array.nbytes)
         self._wait()
-        return output
+        return answer
 
     def _capture(self) -> Any:
         self._enqueue(self._device, int(self._stream))  # A first run's set-up can't be captured.

@@ -17,7 +17,7 @@ logger = logging.getLogger(__name__)
 
 def build_ahead(weights: Path, frame: Size, workspace_mb: int | None) -> CachedEngine:
     graph = Graph.load(weights)
-    size = frame.padded(graph.size_multiple)
+    size = frame.padded(graph.contract.size_multiple)
     if has_nvidia_gpu():
         from dctnet_ros.runtime.tensorrt_backend import TensorRtBackend
 
@@ -27,7 +27,7 @@ def build_ahead(weights: Path, frame: Size, workspace_mb: int | None) -> CachedE
     if not config.USE_TENSORRT_RTX:
         raise BackendError("there is no NVIDIA GPU: build the engine on the machine that runs it")
     builder = EngineBuilder(graph, "no GPU", workspace_mb)
-    precision = precisions_for(graph.architecture)[0]
+    precision = precisions_for(graph.contract)[0]
     builder.engine(size, precision)
     logger.warning("There is no NVIDIA GPU, so the engine was built but not run or checked.")
     return builder.cached(size, precision)

@@ -3,15 +3,15 @@
 import hashlib
 import logging
 import platform
+from collections import deque
 from typing import Any
 
 from polygraphy import config, mod
 from polygraphy.backend.trt import CreateConfig, engine_bytes_from_network, network_from_onnx_bytes
-from polygraphy.exception import PolygraphyException
 from polygraphy.logger import G_LOGGER
 
 from dctnet_ros.errors import BackendError
-from dctnet_ros.runtime.backend import Precision, Size
+from dctnet_ros.runtime.backend import Precision, Size, one_line
 from dctnet_ros.runtime.engine_cache import CachedEngine, EngineKey
 from dctnet_ros.runtime.engine_graph import engine_graph
 from dctnet_ros.runtime.graph import Graph
@@ -21,11 +21,42 @@ if config.USE_TENSORRT_RTX:  # Polygraphy's switch. This TensorRT builds without
 else:
     import tensorrt as trt
 
-__all__ = ["EngineBuilder", "trt"]
+__all__ = ["EngineBuilder", "logged_reason", "trt"]
 
 OLDEST_TENSORRT = "10.3"
 
 logger = logging.getLogger(__name__)
+
+
+class _Relay(logging.Handler):
+    """Passes TensorRT's messages to our log, and keeps its latest errors.
+
+    Polygraphy would print them, and a process under `ros2 launch` can lose what it prints.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.errors: deque[str] = deque(maxlen=3)
+
+    def emit(self, record: logging.LogRecord) -> None:
+        text = " ".join(record.getMessage().split())
+        logger.warning("TensorRT: %s", text)
+        if record.levelno >= logging.ERROR:
+            self.errors.append(text)
+
+
+_relay = _Relay()
+G_LOGGER.module_severity, G_LOGGER.colors = G_LOGGER.WARNING, False
+G_LOGGER.use_python_logging_system = True
+G_LOGGER.python_logger.addHandler(_relay)
+G_LOGGER.python_logger.propagate = False
+
+
+def logged_reason() -> str:
+    """The errors that TensorRT has logged since this was last asked."""
+    reason = " ".join(_relay.errors)
+    _relay.errors.clear()
+    return reason or "it logged no reason"
 
 
 class EngineBuilder:
@@ -36,7 +67,6 @@ class EngineBuilder:
             raise BackendError(
                 f"TensorRT {trt.__version__} is too old: {OLDEST_TENSORRT} is the oldest that works"
             )
-        G_LOGGER.module_severity = G_LOGGER.WARNING
         self._graph = graph
         self._gpu = gpu
         self._workspace_mb = workspace_mb
@@ -62,8 +92,9 @@ class EngineBuilder:
         try:
             network = network_from_onnx_bytes(model.SerializeToString(), strongly_typed=True)
             return bytes(engine_bytes_from_network(network, options))
-        except PolygraphyException as error:
+        except Exception as error:  # A builder that can't be made at all is a TypeError.
+            reason = logged_reason() if _relay.errors else one_line(error)
             raise BackendError(
-                f"TensorRT could not build it, for the reason logged above. If memory ran out, "
-                f"run `dctnet build-engine --size {size} --workspace-mb 512` on an idle machine"
+                f"TensorRT could not build it: {reason} (if memory ran out, run "
+                f"`dctnet build-engine --size {size} --workspace-mb 512` on an idle machine)"
             ) from error

@@ -12,7 +12,7 @@ from filelock import FileLock
 from dctnet_ros.model.catalog import cache_dir
 from dctnet_ros.runtime.backend import Size
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 """Raise it when the file's layout changes, or the way that an engine is made from a graph."""
 
 _DIGEST_BYTES = hashlib.sha256().digest_size

@@ -8,10 +8,10 @@ import onnx
 import onnxruntime
 from onnx import TensorProto, helper, numpy_helper
 
+from dctnet_ros.model.signature import KEEPS_FP32
 from dctnet_ros.runtime.backend import Precision, Size
 from dctnet_ros.runtime.graph import CPU, Graph, options_for
 
-_KEEPS_FP32 = "/solve/"
 _FOLLOW_ALL_INPUTS = {"Add", "Concat"}
 _FOLLOW_FIRST_INPUT = {"MaxPool", "Relu", "Resize", "Sigmoid"}
 
@@ -34,17 +34,16 @@ def _folded(graph: Graph, size: Size) -> onnx.ModelProto:
     del model.graph.value_info[:]
     del model.opset_import[:]
     model.opset_import.extend(onnx.load_from_string(graph.onnx).opset_import)
-    for dimension, length in zip(
-        model.graph.output[0].type.tensor_type.shape.dim, (size.height, size.width), strict=True
-    ):
-        dimension.dim_value = length
+    for output in model.graph.output:
+        rows, columns = output.type.tensor_type.shape.dim
+        rows.dim_value, columns.dim_value = size.height, size.width
     return model
 
 
 def _convert_to_fp16(graph: onnx.GraphProto) -> None:
     """Apply autocast's rule: convolutions run in fp16, with the simple steps that they feed.
 
-    The solve and everything else stay in fp32, so metric depth is never rounded.
+    Marked nodes and everything else stay in fp32, so metric depth is never rounded.
     """
     tensors = _TypedTensors(graph)
     for node in graph.node:
@@ -57,7 +56,8 @@ def _convert_to_fp16(graph: onnx.GraphProto) -> None:
             tensors.made_in_fp16.add(node.output[0])
             node.output[0] = _fp16_name(node.output[0])
         tensors.nodes.append(node)
-    tensors.as_fp32(graph.output[0].name)
+    for output in graph.output:
+        tensors.as_fp32(output.name)
     used = {name for node in tensors.nodes for name in node.input}
     weights = [weight for weight in tensors.weights.values() if weight.name in used]
     graph.CopyFrom(helper.make_graph(tensors.nodes, graph.name, graph.input, graph.output, weights))
@@ -65,7 +65,7 @@ def _convert_to_fp16(graph: onnx.GraphProto) -> None:
 
 def _half_input_count(node: onnx.NodeProto, made_in_fp16: set[str]) -> int:
     """How many of the node's leading inputs it takes in fp16: 0 if it runs in fp32."""
-    if _KEEPS_FP32 in node.name:
+    if node.doc_string == KEEPS_FP32:
         return 0
     if node.op_type == "Conv":
         return len(node.input)

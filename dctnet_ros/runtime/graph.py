@@ -1,12 +1,14 @@
-"""A model's ONNX graph: the one shipped beside its weights, or else a fresh export."""
+"""A model's ONNX graph: the one beside its weights, or else a fresh export."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import onnxruntime
 
 from dctnet_ros.errors import ModelError
-from dctnet_ros.model.catalog import shipped_graph
+from dctnet_ros.model.catalog import GRAPH_SUFFIX, digest
+from dctnet_ros.model.signature import Contract
 from dctnet_ros.runtime.backend import Size, one_line
 
 CPU = ["CPUExecutionProvider"]
@@ -17,13 +19,22 @@ _LOG_FATAL_ONLY = 4  # Failures reach us as exceptions.
 class Graph:
     onnx: bytes
     """In fp32, with the free dimensions `height` and `width`."""
-    size_multiple: int
-    architecture: str
+    contract: Contract
+    weights_sha256: str
 
     @classmethod
-    def load(cls, weights: Path) -> "Graph":
-        shipped = shipped_graph(weights)
-        onnx = shipped.read_bytes() if shipped else _export(weights)
+    def load(cls, path: Path) -> "Graph":
+        """From a graph's file, or from weights."""
+        if path.suffix == GRAPH_SUFFIX:
+            return cls._parse(path.read_bytes(), path)
+        with suppress(ModelError, OSError):  # The file beside them may be anything.
+            beside = cls.load(path.with_suffix(GRAPH_SUFFIX))
+            if beside.weights_sha256 == digest(path):
+                return beside
+        return cls._parse(_export(path), path)
+
+    @classmethod
+    def _parse(cls, onnx: bytes, path: Path) -> "Graph":
         options = onnxruntime.SessionOptions()
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.intra_op_num_threads = 1
@@ -31,11 +42,9 @@ class Graph:
         try:
             session = onnxruntime.InferenceSession(onnx, options, CPU)
             metadata = session.get_modelmeta().custom_metadata_map
-            return cls(onnx, int(metadata["size_multiple"]), metadata["architecture"])
+            return cls(onnx, Contract.from_metadata(metadata), metadata["weights_sha256"])
         except Exception as error:  # ONNX Runtime's errors share no narrower base.
-            raise ModelError(
-                f"{shipped or weights} is not a graph of this package: {one_line(error)}"
-            ) from error
+            raise ModelError(f"{path} is not a graph of this package: {one_line(error)}") from error
 
 
 def options_for(size: Size) -> onnxruntime.SessionOptions:
@@ -52,5 +61,8 @@ def _export(weights: Path) -> bytes:
         from dctnet_ros.model.export import export_onnx
         from dctnet_ros.model.weights import load_network
     except ImportError as error:
-        raise ModelError(f"reading {weights} needs PyTorch (pip install torch): {error}") from error
+        raise ModelError(
+            f"reading {weights} needs PyTorch (pip install torch), or the graph that "
+            f"`dctnet export` writes beside it: {error}"
+        ) from error
     return export_onnx(load_network(weights))

@@ -1,16 +1,63 @@
 """Asks a back end for the network's answer to one registered frame."""
 
 import numpy as np
+from numpy.typing import NDArray
 
-from dctnet_ros.model.signature import Answer, GraphInputs
-from dctnet_ros.registration.holes import Filled
+from dctnet_ros.camera.arrays import resample, resized
+from dctnet_ros.model.signature import Answer, Contract, GraphInputs
+from dctnet_ros.registration.edge_traits import edge_traits
+from dctnet_ros.registration.holes import Depth, Filled
 from dctnet_ros.registration.registrar import RegisteredPair
 from dctnet_ros.runtime.backend import Backend
+from dctnet_ros.runtime.enlargement import enlarge
+
+_SLACK = 1.02
+"""A frame within this of the model's largest magnification is not worth reducing."""
+_NOISE_STRIDE = 8
 
 
 def infer(
     backend: Backend, pair: RegisteredPair, filled: Filled, lambda_gain: float, dense: bool
 ) -> Answer:
-    images = pair.rgb, filled.depth_m, filled.measured
-    signed_m = backend(GraphInputs(*images, pair.magnification, lambda_gain, float(not dense)))
-    return Answer(np.abs(signed_m), (signed_m > 0).astype(np.float32))
+    """The answer on the output grid. The network's own grid follows the sensor's."""
+    inputs = frame_inputs(backend.contract, pair, filled, lambda_gain, dense)
+    return enlarge(backend(inputs), filled.depth_m.shape, blend=dense)
+
+
+def frame_inputs(
+    contract: Contract, pair: RegisteredPair, filled: Filled, lambda_gain: float, dense: bool
+) -> GraphInputs:
+    shape = grid_shape(contract, filled.depth_m.shape, pair.magnification)
+    depth_m, measured = resample(filled.depth_m, shape), resample(filled.measured, shape)
+    magnification = pair.magnification * (depth_m.size / filled.depth_m.size) ** 0.5
+    noise = pair.noise.at(depth_m)
+    noise *= np.float32(pair.noise_left)
+    rgb = resized(pair.rgb, (shape[1], shape[0]))
+    return graph_inputs(rgb, depth_m, measured, noise, magnification, lambda_gain, dense)
+
+
+def grid_shape(
+    contract: Contract, output: tuple[int, ...], magnification: float
+) -> tuple[int, ...]:
+    """The rows and columns that the network works on."""
+    if magnification <= _SLACK * contract.max_magnification:
+        return output
+    return tuple(
+        max(1, round(side * contract.max_magnification / magnification)) for side in output
+    )
+
+
+def graph_inputs(
+    rgb: NDArray[np.uint8],
+    depth_m: Depth,
+    measured: NDArray[np.uint8],
+    noise: NDArray[np.float32],
+    magnification: float,
+    lambda_gain: float,
+    dense: bool,
+) -> GraphInputs:
+    traits = edge_traits(
+        rgb, depth_m, magnification, float(noise[::_NOISE_STRIDE, ::_NOISE_STRIDE].mean())
+    )
+    images = rgb, depth_m, measured, noise
+    return GraphInputs(*images, magnification, *traits, lambda_gain, float(not dense))

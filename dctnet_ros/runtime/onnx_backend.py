@@ -1,13 +1,10 @@
 """ONNX Runtime on the CPU: the back end without a GPU, and the reference for those with one."""
 
 import os
-from typing import cast
 
-import numpy as np
 import onnxruntime
-from numpy.typing import NDArray
 
-from dctnet_ros.model.signature import OUTPUT_NAME
+from dctnet_ros.model.signature import Answer
 from dctnet_ros.runtime.backend import MAX_CPU_THREADS, Feeds, FixedSizeBackend, Runner, Size
 from dctnet_ros.runtime.graph import CPU, Graph, options_for
 
@@ -19,7 +16,7 @@ class OnnxBackend(FixedSizeBackend):
     def __init__(self, graph: Graph) -> None:
         super().__init__(
             f"ONNX Runtime {onnxruntime.__version__} on {_thread_count()} CPU threads",
-            graph.size_multiple,
+            graph.contract,
         )
         self._graph = graph
 
@@ -36,9 +33,10 @@ def onnx_runner(onnx: bytes, size: Size) -> Runner:
     options.enable_mem_pattern = options.enable_mem_reuse = False
     session = onnxruntime.InferenceSession(onnx, options, CPU)
 
-    def run(feeds: Feeds) -> NDArray[np.float32]:
-        (depth_m,) = session.run([OUTPUT_NAME], feeds)
-        return cast(NDArray[np.float32], depth_m)
+    names = [tensor.name for tensor in session.get_inputs()]
+
+    def run(feeds: Feeds) -> Answer:
+        return Answer(*session.run(Answer._fields, {name: feeds[name] for name in names}))
 
     return run
 

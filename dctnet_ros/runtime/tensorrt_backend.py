@@ -8,7 +8,7 @@ from polygraphy.backend.trt import get_trt_logger
 from dctnet_ros.errors import BackendError
 from dctnet_ros.runtime import cuda
 from dctnet_ros.runtime.backend import FixedSizeBackend, Precision, Runner, Size, precisions_for
-from dctnet_ros.runtime.engine_builder import EngineBuilder, trt
+from dctnet_ros.runtime.engine_builder import EngineBuilder, logged_reason, trt
 from dctnet_ros.runtime.graph import Graph
 from dctnet_ros.runtime.onnx_backend import onnx_runner
 from dctnet_ros.runtime.verification import first_verified
@@ -22,7 +22,7 @@ class TensorRtBackend(FixedSizeBackend):
 
     def __init__(self, graph: Graph, workspace_mb: int | None = None) -> None:
         gpu = cuda.gpu_name()
-        super().__init__(f"TensorRT {trt.__version__} on {gpu}", graph.size_multiple)
+        super().__init__(f"TensorRT {trt.__version__} on {gpu}", graph.contract)
         self.builder = EngineBuilder(graph, gpu, workspace_mb)
         self._graph = graph
 
@@ -32,7 +32,7 @@ class TensorRtBackend(FixedSizeBackend):
         try:
             self.precision, runner = first_verified(
                 lambda precision: self._load(size, precision),
-                precisions_for(self._graph.architecture),
+                precisions_for(self.contract),
                 onnx_runner(self._graph.onnx, size),
                 size,
             )
@@ -75,5 +75,5 @@ class LoadedEngine:
 def _require(result: Any, action: str) -> Any:
     """TensorRT reports a failure as None or False, and logs the cause."""
     if result is None or result is False:
-        raise BackendError(f"TensorRT could not {action}")
+        raise BackendError(f"TensorRT could not {action}: {logged_reason()}")
     return result

@@ -7,6 +7,8 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from dctnet_ros.model.network import Network
+from dctnet_ros.model.signature import Answer
 from dctnet_ros.model.weights import load_network
 from dctnet_ros.runtime.backend import (
     Feeds,
@@ -28,7 +30,7 @@ class TorchBackend(FixedSizeBackend):
         self._network = load_network(weights)
         self.on_gpu = torch.cuda.is_available()
         device = torch.cuda.get_device_name() if self.on_gpu else "the CPU"
-        super().__init__(f"PyTorch {torch.__version__} on {device}", self._network.size_multiple)
+        super().__init__(f"PyTorch {torch.__version__} on {device}", self._network.contract())
 
     def _compile(self, size: Size) -> Runner:
         reference = eager_runner(self._network, "cpu")
@@ -36,18 +38,18 @@ class TorchBackend(FixedSizeBackend):
             return reference
         self.precision, runner = first_verified(
             lambda precision: GraphedNetwork(self._network, precision),
-            precisions_for(self._network.architecture),
+            precisions_for(self.contract),
             reference,
             size,
         )
         return runner
 
 
-def eager_runner(network: torch.nn.Module, device: str) -> Runner:
+def eager_runner(network: Network, device: str) -> Runner:
     @torch.no_grad()
-    def run(feeds: Feeds) -> NDArray[np.float32]:
-        depth_m: torch.Tensor = network(*(_tensor(array).to(device) for array in feeds.values()))
-        return depth_m.cpu().numpy()
+    def run(feeds: Feeds) -> Answer:
+        outputs = network(*(_tensor(feeds[name]).to(device) for name in network.inputs))
+        return Answer(*(output.cpu().numpy() for output in outputs))
 
     return run
 
@@ -55,7 +57,7 @@ def eager_runner(network: torch.nn.Module, device: str) -> Runner:
 class GraphedNetwork:
     """A Runner that captures the network on its first frame, and replays it from then on."""
 
-    def __init__(self, network: torch.nn.Module, precision: Precision) -> None:
+    def __init__(self, network: Network, precision: Precision) -> None:
         self._network = copy.deepcopy(network).cuda()
         self._precision = precision
         self._stream = torch.cuda.Stream()  # type: ignore[no-untyped-call]
@@ -64,17 +66,18 @@ class GraphedNetwork:
         torch.cuda.synchronize()  # The weights went up on another stream.
 
     @torch.no_grad()
-    def __call__(self, feeds: Feeds) -> NDArray[np.float32]:
-        frame = [_tensor(array) for array in feeds.values()]
+    def __call__(self, feeds: Feeds) -> Answer:
+        frame = [_tensor(feeds[name]) for name in self._network.inputs]
         with torch.cuda.stream(self._stream):
             if self._graph is None:
                 self._graph = self._capture(frame)
             for tensor, (pinned, on_gpu) in zip(frame, self._staged, strict=True):
                 on_gpu.copy_(pinned.copy_(tensor), non_blocking=True)
             self._graph.replay()
-            self._pinned_output.copy_(self._output, non_blocking=True)
+            for pinned, on_gpu in zip(self._pinned_outputs, self._outputs, strict=True):
+                pinned.copy_(on_gpu, non_blocking=True)
         self._stream.synchronize()
-        return self._pinned_output.numpy()
+        return Answer(*(pinned.numpy() for pinned in self._pinned_outputs))
 
     def _capture(self, frame: list[torch.Tensor]) -> torch.cuda.CUDAGraph:
         self._staged = [(tensor.pin_memory(), tensor.cuda()) for tensor in frame]
@@ -89,8 +92,8 @@ class GraphedNetwork:
             for _ in range(_WARM_UP_RUNS):
                 self._network(*inputs)
             with torch.cuda.graph(graph, stream=self._stream, capture_error_mode="thread_local"):
-                self._output: torch.Tensor = self._network(*inputs)
-        self._pinned_output = torch.empty(self._output.shape, dtype=torch.float32, pin_memory=True)
+                self._outputs: tuple[torch.Tensor, ...] = self._network(*inputs)
+        self._pinned_outputs = [torch.empty(out.shape, pin_memory=True) for out in self._outputs]
         return graph
 
 

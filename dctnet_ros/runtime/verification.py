@@ -1,5 +1,6 @@
 """Compares a GPU's result with the CPU's before any frame relies on it."""
 
+import copy
 import logging
 from collections.abc import Callable, Sequence
 
@@ -7,14 +8,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dctnet_ros.errors import BackendError
-from dctnet_ros.model.signature import MAX_LAMBDA_GAIN, GraphInputs
+from dctnet_ros.model.signature import MAX_LAMBDA_GAIN, Answer, GraphInputs
 from dctnet_ros.runtime.backend import Feeds, Precision, Runner, Size, as_feeds
 
 MAX_MEDIAN_ERROR = 1e-4
 """Relative. Depth that was itself rounded to fp16 or TF32 is off by 1.7e-4."""
 OUTLIER_ERROR = 0.01
 MAX_OUTLIER_SHARE = 0.002
-"""Rounding may tip a pixel on an edge to the other surface, or to removal."""
+"""Rounding may tip a pixel on an edge to the other surface."""
+MAX_CONFIDENCE_ERROR = 0.01
+"""On average."""
+_NOISE = 0.004
+_EDGE_TRAITS = (0.9, 0.5, 0.05)
 
 logger = logging.getLogger(__name__)
 
@@ -26,13 +31,13 @@ def first_verified(
     size: Size,
 ) -> tuple[Precision, Runner]:
     """The first of `precisions` that compiles and agrees with `reference`."""
-    cases = [(feeds, reference(feeds).copy()) for feeds in probes(size)]
+    cases = [(feeds, copy.deepcopy(reference(feeds))) for feeds in probes(size)]
     failures = []
     for precision in precisions:
         try:
             runner = compile_in(precision)
-            for feeds, expected_m in cases:
-                require_agreement(runner(feeds), expected_m)
+            for feeds, expected in cases:
+                require_agreement(runner(feeds), expected)
         except BackendError as error:
             failures.append(f"In {precision}, {error}.")
             logger.warning("%s", failures[-1])
@@ -42,10 +47,11 @@ def first_verified(
     raise BackendError(f"the GPU can't be trusted with this model at {size}. {' '.join(failures)}")
 
 
-def require_agreement(actual_m: NDArray[np.float32], expected_m: NDArray[np.float32]) -> None:
-    for whose, depth_m in (("the", actual_m), ("the CPU's", expected_m)):
-        if not np.isfinite(depth_m).all():
+def require_agreement(actual: Answer, expected: Answer) -> None:
+    for whose, answer in (("the", actual), ("the CPU's", expected)):
+        if not np.isfinite(answer).all():
             raise BackendError(f"{whose} result is not finite")
+    actual_m, expected_m = actual.refined_m, expected.refined_m
     scale_m = np.maximum(np.maximum(np.abs(actual_m), np.abs(expected_m)), 1e-6)
     error = np.abs(actual_m - expected_m) / scale_m
     median, outliers = np.median(error), np.mean(error > OUTLIER_ERROR)
@@ -54,17 +60,18 @@ def require_agreement(actual_m: NDArray[np.float32], expected_m: NDArray[np.floa
             f"the result differs from the CPU's by a median of {median:.3%}, "
             f"and by over {OUTLIER_ERROR:.0%} at {outliers:.2%} of the pixels"
         )
+    if (doubt := np.abs(actual.confidence - expected.confidence).mean()) > MAX_CONFIDENCE_ERROR:
+        raise BackendError(f"the confidence differs from the CPU's by a mean of {doubt:.3f}")
 
 
 def probes(size: Size) -> list[Feeds]:
-    """Two frames that differ in every input, so that a stale buffer or constant shows."""
-    return [
-        as_feeds(probe_scene(size, nearest_m=0.3, magnification=4, lambda_gain=1, guard=1), size),
-        as_feeds(
-            probe_scene(size, nearest_m=15, magnification=2, lambda_gain=MAX_LAMBDA_GAIN, guard=0),
-            size,
-        ),
-    ]
+    """Frames that differ in every input, so that a stale buffer or constant shows."""
+    near = probe_scene(size, nearest_m=0.3, magnification=4, lambda_gain=1, guard=1)
+    far = probe_scene(size, nearest_m=15, magnification=2, lambda_gain=MAX_LAMBDA_GAIN, guard=0)
+    # Flat, bright colour is where rounding shows most.
+    glare = near._replace(rgb=255 - near.rgb // 64, noise=2 * near.noise, edge_sharpness=0.7)
+    glare = glare._replace(edge_agreement=0.3, edge_overhang=0.0)
+    return [as_feeds(inputs, size) for inputs in (near, far, glare)]
 
 
 def probe_scene(
@@ -81,7 +88,7 @@ def probe_scene(
 
     sampled_disc = on_disc(cells[0] * magnification, cells[1] * magnification)
     depth_m = nearest_m * np.where(sampled_disc, 1, 4 - cells[0] / cell_shape[0])
-    depth_m *= rng.normal(1, 0.004, cell_shape)[cells]
+    depth_m *= rng.normal(1, _NOISE, cell_shape)[cells]
     rgb = rng.integers(0, 40, (size.height, size.width, 3), np.uint8)
     rgb[on_disc(rows, columns)] += np.array([200, 120, 60], np.uint8)
     measured = (rng.random(cell_shape) > 0.02)[cells]
@@ -89,7 +96,9 @@ def probe_scene(
         rgb,
         depth_m.astype(np.float32),
         measured.astype(np.uint8),
+        np.full(depth_m.shape, _NOISE, np.float32),
         magnification,
+        *_EDGE_TRAITS,
         lambda_gain,
         guard,
     )

@@ -117,7 +117,7 @@ def draw_scene(rng: Rng, size: int) -> tuple[Image, Image]:
     if chance(rng, 0.16):
         canvas.add_wall(log_uniform(rng, 0.005, 0.12))
     widest_gap = log_uniform(rng, 0.12, 1.5)
-    count = round(log_uniform(rng, 7, 64))
+    count = int(rng.integers(4)) if chance(rng, 0.1) else round(log_uniform(rng, 6, 64))
     sides_px = sorted(
         (round(size * log_uniform(rng, 0.08, 1.4)) for _ in range(count)), reverse=True
     )

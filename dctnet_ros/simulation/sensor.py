@@ -20,6 +20,8 @@ class Sensor:
     return_falloff: float = 2.0
     """In a mixed pixel, a surface weighs its depth to the minus this power."""
     noise: float = 0.005
+    noise_growth: float = 0.0
+    """Both kinds of noise grow as depth to this power, from their size at the median depth."""
     correlated_noise: float = 0.0
     noise_grain: float = 3.0
     disparity_step: float = 0.0
@@ -46,6 +48,15 @@ class Sensor:
             depth_m = blurred(np.where(lost, 0, depth_m), self.blur) / np.maximum(weight, 1e-6)
         depth_m[lost] = np.nan
         return depth_m if lost.all() else self._add_noise(depth_m, rng)
+
+    def deviation_at(self, depth_m: Image) -> Image:
+        """The standard deviation of all its noise, as a share of each depth of an image."""
+        random = np.hypot(self.noise, self.correlated_noise) * self._growth(depth_m)
+        rounding = self.disparity_step * depth_m / np.nanmedian(depth_m) / 12**0.5
+        return np.asarray(np.hypot(random, rounding))
+
+    def _growth(self, depth_m: Image) -> Image:
+        return np.asarray((depth_m / np.nanmedian(depth_m)).clip(0, 3) ** self.noise_growth)
 
     def _displace_edges(self, depth_m: Image, rng: Rng) -> Image:
         radius_px = round(self.grown * self.magnification)
@@ -100,7 +111,7 @@ class Sensor:
         noise *= np.exp(0.3 * rng.random() * smooth_noise(rng, depth_m.shape, 8))
         if self.correlated_noise:
             noise += self.correlated_noise * smooth_noise(rng, depth_m.shape, self.noise_grain)
-        depth_m = depth_m * np.exp(noise)
+        depth_m = depth_m * np.exp(noise * self._growth(depth_m))
         if self.disparity_step:
             step = self.disparity_step / float(np.nanmedian(depth_m))
             depth_m = 1 / (np.maximum(np.round(1 / depth_m / step), 1) * step)

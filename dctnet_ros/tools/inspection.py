@@ -11,12 +11,12 @@ from torch import Tensor
 from dctnet_ros.camera.arrays import is_known, resample
 from dctnet_ros.camera.preview import colorize, depth_range
 from dctnet_ros.model.catalog import resolve
-from dctnet_ros.model.gesa import EdgeAttention
 from dctnet_ros.model.network import Network
 from dctnet_ros.model.signature import GraphInputs
 from dctnet_ros.model.weights import load_network
 from dctnet_ros.registration.holes import Depth
 from dctnet_ros.runtime.backend import Size, as_feeds
+from dctnet_ros.runtime.inference import frame_inputs
 from dctnet_ros.runtime.torch_backend import eager_runner
 from dctnet_ros.settings import Settings
 from dctnet_ros.stream.rig import Inputs
@@ -27,7 +27,7 @@ COLUMNS = 4
 
 
 def _inner_maps(network: Network, inputs: GraphInputs) -> Maps:
-    """Each attention's weights, and the strength of the shared and the private features."""
+    """The attention's weights, and the strength of the shared and the private features."""
     maps: dict[str, Tensor] = {}
 
     def keep_features(_module: object, _inputs: object, branches: tuple[Tensor, Tensor]) -> None:
@@ -36,10 +36,8 @@ def _inner_maps(network: Network, inputs: GraphInputs) -> Maps:
                 maps[f"{branch}: {part} features"] = half
 
     network.get_submodule("scfe").register_forward_hook(keep_features)
-    for name, module in network.named_modules():
-        if isinstance(module, EdgeAttention):
-            title = f"Edge attention ({name})"
-            module.register_forward_hook(lambda _m, _i, weights, t=title: maps.update({t: weights}))
+    attention = network.get_submodule("gesa")
+    attention.register_forward_hook(lambda *call: maps.update({"Edge attention": call[-1].abs()}))
     size = Size(*inputs.depth_m.shape[::-1]).padded(network.size_multiple)
     eager_runner(network, "cpu")(as_feeds(inputs, size))
     return {title: torch.mean(channels[0], 0).numpy() for title, channels in maps.items()}
@@ -56,9 +54,10 @@ def draw_insides(settings: Settings, frame: Inputs, truth_m: Depth | None, out: 
     error_mm = 1e3 * np.abs(resample(depth_m, reference_m.shape) - reference_m)
     maps = {f"{title}, mm": np.where(is_known(reference_m), error_mm, np.nan)}
     network = load_network(resolve(settings.model))
-    pair, filled = prepared.pair, prepared.filled
-    images = pair.rgb, filled.depth_m, filled.measured
-    maps |= _inner_maps(network, GraphInputs(*images, pair.magnification, settings.lambda_gain, 1))
+    inputs = frame_inputs(
+        network.contract(), prepared.pair, prepared.filled, settings.lambda_gain, dense=False
+    )
+    maps |= _inner_maps(network, inputs)
 
     range_m = depth_range(sensor_m)
     pictures = {

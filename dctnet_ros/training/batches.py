@@ -3,14 +3,13 @@
 import os
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import NamedTuple
 
 import cv2
 import numpy as np
 import torch
-from torch import Tensor
 from torch.utils.data import DataLoader, Dataset, default_collate
 
+from dctnet_ros.model.network import Tensors
 from dctnet_ros.simulation.fields import Rng
 from dctnet_ros.simulation.scenes import draw_scene
 from dctnet_ros.training.bicubic import bicubic_sample
@@ -20,22 +19,10 @@ from dctnet_ros.training.samples import Sample
 
 SAMPLES_PER_SCENE = 4
 STEPS_PER_FRESH_BATCH = 12
-POOL_BATCHES = 96
+POOL_BATCHES = 256
 SCENE_MARGIN_PX = 64
 
 Source = Callable[[Rng], list[Sample]]
-
-
-class Batch(NamedTuple):
-    """`Sample`s, stacked."""
-
-    rgb: Tensor
-    depth_m: Tensor
-    measured: Tensor
-    magnification: Tensor
-    lambda_gain: Tensor
-    truth_m: Tensor
-    weight: Tensor
 
 
 def _simulate(recipe: Recipe, rng: Rng) -> list[Sample]:
@@ -48,23 +35,23 @@ def simulated(recipe: Recipe) -> Source:
     return partial(_simulate, recipe)
 
 
-class _SeededBatches(Dataset[Batch]):
+class _SeededBatches(Dataset[Tensors]):
     def __init__(self, source: Source, size: int, seed: tuple[int, int]) -> None:
         self.source, self.size, self.seed = source, size, seed
 
-    def __getitem__(self, index: int) -> Batch:
+    def __getitem__(self, index: int) -> Tensors:
         rng = np.random.default_rng([*self.seed, index])
         samples: list[Sample] = []
         while len(samples) < self.size:
             samples += self.source(rng)
-        return Batch(*default_collate(samples[: self.size]))
+        return dict(default_collate(samples[: self.size]))
 
 
 def _use_one_thread(_worker: int) -> None:
     cv2.setNumThreads(0)
 
 
-def _load(batches: _SeededBatches, indices: range, device: torch.device) -> Iterator[Batch]:
+def _load(batches: _SeededBatches, indices: range, device: torch.device) -> Iterator[Tensors]:
     on_gpu = device.type == "cuda"
     loader = DataLoader(
         batches,
@@ -75,24 +62,24 @@ def _load(batches: _SeededBatches, indices: range, device: torch.device) -> Iter
         worker_init_fn=_use_one_thread,
     )
     for batch in loader:
-        yield Batch(*(part.to(device, non_blocking=True) for part in batch))
+        yield {name: part.to(device, non_blocking=True) for name, part in batch.items()}
 
 
-def validation_batches(source: Source, count: int, device: torch.device) -> list[Batch]:
+def validation_batches(source: Source, count: int, device: torch.device) -> list[Tensors]:
     """Batches of 16 whose seeds no training run uses."""
     return list(_load(_SeededBatches(source, 16, (1, 0)), range(count), device))
 
 
-def _augmented(batch: Batch, rng: Rng) -> Batch:
+def _augmented(batch: Tensors, rng: Rng) -> Tensors:
     flips = [axis for axis in (1, 2) if rng.random() < 0.5]
     rows = int(rng.integers(1, 3))
-    batch = Batch(*(p.flip(flips).transpose(1, rows) if p.ndim > 1 else p for p in batch))
-    return batch._replace(rgb=batch.rgb.roll(int(rng.integers(3)), 3))
+    images = {name: p.flip(flips).transpose(1, rows) for name, p in batch.items() if p.ndim > 1}
+    return batch | images | {"rgb": images["rgb"].roll(int(rng.integers(3)), 3)}
 
 
 def training_batches(
     source: Source, recipe: Recipe, first_step: int, device: torch.device
-) -> Iterator[Batch]:
+) -> Iterator[Tensors]:
     """One batch a step. It depends on the recipe and the step alone, so a run resumes exactly."""
     head_start = min(POOL_BATCHES, recipe.steps // STEPS_PER_FRESH_BATCH + 1)
 
@@ -102,18 +89,18 @@ def training_batches(
     loaded = loaded_by(first_step) - head_start
     seeded = _SeededBatches(source, recipe.batch, (0, recipe.seed))
     fresh = _load(seeded, range(loaded, loaded_by(recipe.steps)), device)
-    pool: list[Tensor] = []
+    pool: Tensors = {}
     generator = torch.Generator(device)
     for step in range(first_step, recipe.steps):
         while loaded < loaded_by(step):
             batch = next(fresh)
-            pool = pool or [part.new_empty(head_start, *part.shape) for part in batch]
-            for stored, part in zip(pool, batch, strict=True):
-                stored[loaded % head_start] = part
+            pool = pool or {name: p.new_empty(head_start, *p.shape) for name, p in batch.items()}
+            for name, part in batch.items():
+                pool[name][loaded % head_start] = part
             loaded += 1
         rng = np.random.default_rng([2, recipe.seed, step])
         generator.manual_seed(int(rng.integers(2**63)))
         picks = torch.randint(
             head_start * recipe.batch, (recipe.batch,), generator=generator, device=device
         )
-        yield _augmented(Batch(*(stored.flatten(0, 1)[picks] for stored in pool)), rng)
+        yield _augmented({name: p.flatten(0, 1)[picks] for name, p in pool.items()}, rng)

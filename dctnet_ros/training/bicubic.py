@@ -4,10 +4,13 @@ import cv2
 import numpy as np
 from PIL import Image as Pillow
 
+from dctnet_ros.camera.noise import estimate_noise
 from dctnet_ros.simulation.fields import Image, Rng, blurred, chance, log_uniform, offset, shifted
 from dctnet_ros.simulation.photometry import photograph
 from dctnet_ros.simulation.sensor import Sensor
 from dctnet_ros.training.samples import Sample, draw_window, make_sample
+
+SCALES = (2, 4, 8, 16)
 
 
 def _as_benchmark_truth(rng: Rng, truth_m: Image) -> Image:
@@ -45,7 +48,7 @@ def bicubic_sample(rng: Rng, rgb: Image, truth_m: Image, size: int) -> Sample:
         for image in (rgb, truth_m)
     )
     truth_m = _as_benchmark_truth(rng, truth_m)
-    scale = int(rng.choice((2, 4, 8, 16), p=(0.02, 0.42, 0.28, 0.28)))
+    scale = int(rng.choice(SCALES, p=(0.02, 0.42, 0.28, 0.28)))
     low_m = np.array(
         Pillow.fromarray(truth_m).resize((size // scale,) * 2, Pillow.Resampling.BICUBIC)
     )
@@ -53,4 +56,5 @@ def bicubic_sample(rng: Rng, rgb: Image, truth_m: Image, size: int) -> Sample:
     if chance(rng, 0.6):
         rgb = shifted(rgb, offset(rng, rng.exponential(0.6)), cv2.INTER_LINEAR)
     gain = 1.0 if chance(rng, 0.92) else float(rng.choice((0, 0.5, 2, 4)))
-    return make_sample(photograph(rng, rgb), sensor_m, truth_m, scale, gain)
+    noise = estimate_noise(low_m).at(sensor_m)
+    return make_sample(photograph(rng, rgb), sensor_m, truth_m, noise, scale, gain)

@@ -1,38 +1,32 @@
 """What the default model learns from: procedural scenes through a wide family of sensors.
 
-The gain gets its meaning here. A high gain comes with sensors whose edges are wrong, and a low
-one with colour that can't be trusted.
+A high gain comes more often with sensors whose edges are wrong, and a low one with colour that
+can't be trusted.
 """
 
 import cv2
 import numpy as np
 
+from dctnet_ros.camera.arrays import resample
+from dctnet_ros.camera.noise import estimate_noise
+from dctnet_ros.model.cells import CELL
 from dctnet_ros.model.signature import MAX_LAMBDA_GAIN
-from dctnet_ros.simulation.fields import (
-    Image,
-    Rng,
-    blurred,
-    chance,
-    log_uniform,
-    offset,
-    shifted,
-)
+from dctnet_ros.registration.holes import fill_holes
+from dctnet_ros.simulation.fields import Image, Rng, blurred, chance, log_uniform, offset, shifted
 from dctnet_ros.simulation.photometry import photograph
 from dctnet_ros.simulation.sensor import Sensor
-from dctnet_ros.training.samples import ORDINARY_WEIGHT, Sample, draw_window, make_sample
-
-MARGIN_PX = 16
+from dctnet_ros.simulation.stereo import match_stereo
+from dctnet_ros.training.samples import ORDINARY_WEIGHT, Sample, cropped, draw_window, make_sample
 
 
 def _draw_gain(rng: Rng) -> float:
-    gains = (0, rng.random(), 1, rng.uniform(1, MAX_LAMBDA_GAIN), MAX_LAMBDA_GAIN)
-    return float(rng.choice(gains, p=(0.03, 0.05, 0.66, 0.22, 0.04)))
+    gains = (0, rng.random(), 1, 1.5, rng.uniform(1, MAX_LAMBDA_GAIN), MAX_LAMBDA_GAIN)
+    return float(rng.choice(gains, p=(0.04, 0.04, 0.69, 0.08, 0.12, 0.03)))
 
 
 def _draw_magnification(rng: Rng) -> float:
-    if chance(rng, 0.4):
-        return float(rng.choice((1, 2, 3, 4, 8, 16), p=(0.07, 0.1, 0.05, 0.58, 0.1, 0.1)))
-    return log_uniform(rng, 1, 16) if chance(rng, 0.4) else log_uniform(rng, 1.8, 6)
+    """The pipeline reduces any frame that is magnified more than a cell's side."""
+    return float(rng.choice((1, 2, CELL, log_uniform(rng, 1, CELL)), p=(0.11, 0.1, 0.52, 0.27)))
 
 
 def _draw_sensor(rng: Rng, magnification: float, doubt: float) -> Sensor:
@@ -41,21 +35,23 @@ def _draw_sensor(rng: Rng, magnification: float, doubt: float) -> Sensor:
     def sometimes(probability: float, value: float) -> float:
         return value if chance(rng, probability) else 0.0
 
-    has_holes = chance(rng, 0.65)
+    has_holes = chance(rng, 0.7)
+    is_stereo = magnification < 2.5 and chance(rng, 0.35)
     return Sensor(
         magnification,
         footprint=float(rng.choice((0, rng.uniform(0.3, 1), 1), p=(0.25, 0.1, 0.65))),
         mixed_share=rng.uniform(0.05, 0.8) if chance(rng, 0.6) else 1.0,
         return_falloff=rng.uniform(0, 2) if chance(rng, 0.5) else 0.0,
-        noise=sometimes(0.94, log_uniform(rng, 0.001, 0.015)),
+        noise=sometimes(0.92, log_uniform(rng, 0.0007, 0.006 if is_stereo else 0.016)),
+        noise_growth=sometimes(0.5, rng.random()),
         correlated_noise=sometimes(
-            0.06 + 0.34 * doubt, log_uniform(rng, 0.002, 0.008 + 0.012 * doubt)
+            1 if is_stereo else 0.16, log_uniform(rng, 0.001, 0.035 if is_stereo else 0.01)
         ),
-        noise_grain=rng.uniform(1.5, 5),
-        disparity_step=sometimes(0.12, log_uniform(rng, 0.001, 0.015)),
-        grown=sometimes(0.55 * doubt, rng.uniform(0.2, 0.6 + 0.8 * doubt)),
-        ragged=sometimes(0.02 + 0.33 * doubt, rng.uniform(0.1, 0.45 + 0.4 * doubt)),
-        blur=sometimes(0.08 + 0.25 * doubt, rng.uniform(0.3, 1.0 + 0.3 * doubt)),
+        noise_grain=log_uniform(rng, 2.5, 16) if is_stereo else log_uniform(rng, 1.2, 6),
+        disparity_step=sometimes(0.3 if is_stereo else 0.1, log_uniform(rng, 0.0005, 0.015)),
+        grown=sometimes(0.03 + 0.3 * is_stereo + 0.5 * doubt, rng.uniform(0.2, 1.2 + is_stereo)),
+        ragged=sometimes(0.03 + 0.6 * is_stereo + 0.3 * doubt, rng.uniform(0.1, 0.7 + is_stereo)),
+        blur=sometimes(0.12 + 0.15 * doubt, log_uniform(rng, 0.3, 1.7)),
         edge_dropout=has_holes * sometimes(0.7, rng.random()),
         patch_dropout=has_holes * sometimes(0.6, log_uniform(rng, 0.005, 0.15)),
         speckle_dropout=has_holes * sometimes(0.6, log_uniform(rng, 0.002, 0.1)),
@@ -78,28 +74,37 @@ def _add_thin_obstacle(rng: Rng, low_m: Image, truth_m: Image) -> Image:
         axis = rng.integers(2)
         end[axis] = start[axis]
     cv2.line(line, tuple(start.tolist()), tuple(end.tolist()), (1,))
-    on_line = _enlarged(line, len(truth_m)) > 0
-    depth_m = truth_m[on_line].min(initial=10) / (1 + log_uniform(rng, 0.06, 3))
+    on_line = resample(line, truth_m.shape) > 0
+    depth_m = truth_m[on_line].min(initial=10) / (1 + log_uniform(rng, 0.04, 3))
     truth_m[on_line] = depth_m
     low_m[line > 0] = depth_m * (1 + rng.normal(0, 0.005 * rng.random(), line.sum()))
     return on_line
 
 
-def _enlarged(image: Image, size: int) -> Image:
-    return cv2.resize(image, (size, size), interpolation=cv2.INTER_NEAREST_EXACT)
-
-
-def _measure(rng: Rng, sensor: Sensor, truth_m: Image, doubt: float) -> Image:
-    if chance(rng, 0.45 * doubt):  # The calibration is a little out.
-        length_px = sensor.magnification * rng.uniform(0, 0.55 + 0.95 * doubt)
-        truth_m = shifted(truth_m, offset(rng, length_px), cv2.INTER_NEAREST)
-    return sensor.measure(truth_m, rng)
+def _measure(
+    rng: Rng, rgb: Image, truth_m: Image, scale: float, doubt: float
+) -> tuple[Image, Image]:
+    """The sensor's image, and the noise that the pipeline would report for each pixel of it."""
+    if scale <= 2.5 and chance(rng, 0.3):
+        low_m, sensor = match_stereo(rng, rgb, truth_m, scale), None
+    else:
+        if chance(rng, 0.03 + 0.4 * doubt):  # The calibration is a little out.
+            length_px = scale * rng.uniform(0, 0.55 + 0.95 * doubt)
+            truth_m = shifted(truth_m, offset(rng, length_px), cv2.INTER_NEAREST)
+        sensor = _draw_sensor(rng, scale, doubt)
+        low_m = sensor.measure(truth_m, rng)
+    filled_m = fill_holes(low_m).depth_m
+    noise: Image = estimate_noise(low_m).at(filled_m)
+    if sensor:  # A scene this small misleads the estimate more than a whole frame does.
+        actual = np.hypot(sensor.deviation_at(filled_m), log_uniform(rng, 5e-5, 6e-4))
+        noise = actual * (noise / actual) ** rng.uniform(0, 0.7)
+    return low_m, (noise * np.exp(rng.normal(0, 0.12))).astype(np.float32)
 
 
 def _guide(rng: Rng, rgb: Image, magnification: float, gain: float) -> Image:
     unreliable = max(0.0, 1 - gain)
-    if chance(rng, (0.03 if gain <= 1 else 0.015) + 0.5 * unreliable):
-        rgb = shifted(rgb, offset(rng, magnification * rng.uniform(1.7, 4)), cv2.INTER_LINEAR)
+    if chance(rng, 0.035 + 0.4 * unreliable):
+        rgb = shifted(rgb, offset(rng, magnification * rng.uniform(1.2, 4)), cv2.INTER_LINEAR)
     elif chance(rng, 0.25 + 0.75 * unreliable):
         length_px = rng.uniform(0, 0.8 + magnification * unreliable)
         rgb = shifted(rgb, offset(rng, length_px), cv2.INTER_LINEAR)
@@ -108,25 +113,21 @@ def _guide(rng: Rng, rgb: Image, magnification: float, gain: float) -> Image:
 
 def sensor_sample(rng: Rng, rgb: Image, truth_m: Image, size: int) -> Sample:
     gain = _draw_gain(rng)
-    doubt = float(np.clip((gain - 1) / 2, 0, 1))
-    magnification = _draw_magnification(rng)
-    # With no margin to crop, the sensor's grid lines up with the network's cells.
-    window = draw_window(rng, truth_m.shape, size if chance(rng, 0.4) else size + MARGIN_PX)
-    rgb, truth_m = rgb[window], truth_m[window].copy()
-    sensor = _draw_sensor(rng, magnification, doubt)
-    low_m = _measure(rng, sensor, truth_m, doubt)
-    obstacle = _add_thin_obstacle(rng, low_m, truth_m) if chance(rng, 0.08 + 0.12 * doubt) else None
-    sensor_m = _enlarged(low_m, len(truth_m))
+    doubt = float(np.clip((gain - 1) / 1.5, 0, 1))
+    truth_m = truth_m.copy()
+    low_m, noise = _measure(rng, rgb, truth_m, _draw_magnification(rng), doubt)
+    obstacle = _add_thin_obstacle(rng, low_m, truth_m) if chance(rng, 0.07) else None
+    sensor_m, noise = resample(low_m, truth_m.shape), resample(noise, truth_m.shape)
     magnification = len(truth_m) / len(low_m)
     if chance(rng, 0.15):
         _cast_shadows(rng, sensor_m, magnification)
     rgb = _guide(rng, rgb, magnification, gain)
-    if magnification <= 4 and chance(rng, 0.06):  # The driver has registered and enlarged it.
+    if chance(rng, 0.04):  # The driver has registered and enlarged it.
         if chance(rng, 0.3):
             sensor_m = blurred(sensor_m, 0.3 * magnification)
         magnification = 1.0
-    window = draw_window(rng, truth_m.shape, size)
-    sample = make_sample(rgb[window], sensor_m[window], truth_m[window], magnification, gain)
+    sample = make_sample(rgb, sensor_m, truth_m, noise, magnification, gain)
     if obstacle is not None:
-        sample.weight[obstacle[window] & (sample.weight > 0)] = 4 * ORDINARY_WEIGHT
-    return sample
+        sample["weight"][obstacle & (sample["weight"] > 0)] = 3 * ORDINARY_WEIGHT
+    # Depth in the colour's own view lines up with the cells. Reprojected depth does not.
+    return cropped(sample, draw_window(rng, truth_m.shape, size, CELL if chance(rng, 0.65) else 1))

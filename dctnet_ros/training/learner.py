@@ -6,12 +6,13 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from dctnet_ros.model.network import Network
-from dctnet_ros.training.batches import Batch
+from dctnet_ros.model.layers import Readout
+from dctnet_ros.model.network import Network, Tensors
 from dctnet_ros.training.losses import loss
 from dctnet_ros.training.muon import Muon
 from dctnet_ros.training.recipe import Curriculum, Recipe
 
+_LEAST_MUON_SIDE = 16
 _STEPS_BEFORE_CAPTURE = 3
 _STEPS_WORTH_COMPILING = 20_000
 
@@ -25,8 +26,17 @@ def training_device() -> torch.device:
     return torch.device("cuda")
 
 
-def _is_hidden_kernel(name: str, parameter: Tensor) -> bool:
-    return parameter.ndim == 4 and min(parameter.flatten(1).shape) >= 16 and "head" not in name
+def _split(network: Network) -> tuple[list[nn.Parameter], list[nn.Parameter]]:
+    """The kernels of the hidden layers, which Muon suits, and all the other parameters."""
+    readouts = (layer for layer in network.modules() if isinstance(layer, Readout))
+    read_out = {parameter for layer in readouts for parameter in layer.parameters()}
+
+    def is_hidden(parameter: Tensor) -> bool:
+        is_matrix = parameter.ndim == 4 and min(parameter.flatten(1).shape) >= _LEAST_MUON_SIDE
+        return is_matrix and parameter not in read_out
+
+    parameters = list(network.parameters())
+    return [p for p in parameters if is_hidden(p)], [p for p in parameters if not is_hidden(p)]
 
 
 class Learner:
@@ -37,12 +47,10 @@ class Learner:
         self._device = device
         self._in_bfloat16 = self._on_gpu or torch.cpu._is_avx512_bf16_supported()
         self._learning_rate = torch.zeros((), device=device)
-        named = list(network.named_parameters())
-        hidden = [p for name, p in named if _is_hidden_kernel(name, p)]
+        hidden, others = _split(network)
         self._muon = Muon(hidden, torch.bfloat16 if self._in_bfloat16 else torch.float32)
-        others = [p for name, p in named if not _is_hidden_kernel(name, p)]
         self._adam = torch.optim.Adam(
-            others, self._learning_rate, (0.9, 0.99), capturable=self._on_gpu, fused=self._on_gpu
+            others, self._learning_rate, (0.9, 0.99), capturable=self._on_gpu, fused=True
         )
         rmse_share = 0.85 if recipe.curriculum is Curriculum.bicubic else 0.5
         self._loss = partial(loss, network, rmse_share=rmse_share)
@@ -51,24 +59,24 @@ class Learner:
         if recipe.steps >= _STEPS_WORTH_COMPILING and not self._on_gpu:
             self._loss = torch.compile(self._loss, dynamic=False)  # type: ignore[assignment]
 
-    def step(self, batch: Batch, step: int) -> Tensor:
+    def step(self, batch: Tensors, step: int) -> Tensor:
         """Learn from one batch, and give its loss."""
         self._learning_rate.fill_(self._recipe.learning_rate_at(step))
         if not self._on_gpu or self._eager_steps < _STEPS_BEFORE_CAPTURE:
             self._eager_steps += 1
-            return self._learn(Batch(*(part.contiguous() for part in batch)))
+            return self._learn({name: part.contiguous() for name, part in batch.items()})
         if self._graph is None:
-            self._inputs = Batch(*(part.contiguous().clone() for part in batch))
+            self._inputs = {name: part.contiguous().clone() for name, part in batch.items()}
             self._graph = torch.cuda.CUDAGraph()
             stream = torch.cuda.current_stream()
             with torch.cuda.graph(self._graph, stream=stream, capture_error_mode="thread_local"):
                 self._last_loss = self._learn(self._inputs)
-        for captured, part in zip(self._inputs, batch, strict=True):
-            captured.copy_(part)
+        for name, part in batch.items():
+            self._inputs[name].copy_(part)
         self._graph.replay()
         return self._last_loss
 
-    def _learn(self, batch: Batch) -> Tensor:
+    def _learn(self, batch: Tensors) -> Tensor:
         self.network.zero_grad()
         with torch.autocast(
             self._device.type, torch.bfloat16, self._in_bfloat16, cache_enabled=False

@@ -4,15 +4,16 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from dctnet_ros.model.cells import CELL
-from dctnet_ros.model.network import Network
-from dctnet_ros.model.realtime import RealtimeDctnet
-from dctnet_ros.model.surfaces import Choice
-from dctnet_ros.training.batches import Batch
+from dctnet_ros.model.network import Choice, ChoosingNetwork, Network, Tensors, as_cells, as_image
 
 ERROR_FLOOR = 1e-3
 SURFACE_WIDTH = 0.01
-FLOATING = 0.02
+CLOSE_ENOUGH = 0.02
+"""Confidence is the chance of an error under this."""
+RIPPLE_SHARE = 0.12
+RIPPLE_FLOOR, RIPPLE_CEILING = 4e-5, 4e-3
+"""Errors of slope, per pixel: too small to see, and so large that they are an edge's."""
+RIPPLE_PATCH_PX = 16
 
 
 def _mean(values: Tensor, weight: Tensor) -> Tensor:
@@ -24,70 +25,66 @@ def _mae_and_rmse(error: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
     return mae, (_mean(error * error, weight) + (2 * ERROR_FLOOR) ** 2).sqrt()
 
 
-def _in_cells(image: Tensor) -> Tensor:
-    return functional.pixel_unshuffle(image.unsqueeze(1), CELL)
-
-
 def _distance_to_surfaces(choice: Choice, log_truth: Tensor) -> Tensor:
     """The negative log likelihood of a mixture, which keeps each candidate on a real surface."""
-    cells = choice.cells
-    truth = (log_truth - cells.centre) / cells.spread
 
-    def likelihood(error: Tensor, logit: Tensor) -> Tensor:
-        return functional.logsigmoid(logit) - error.abs() * (cells.spread / SURFACE_WIDTH)
+    def likelihood(candidate: Tensor, logit: Tensor) -> Tensor:
+        return functional.logsigmoid(logit) - (candidate - log_truth).abs() / SURFACE_WIDTH
 
-    near = likelihood(choice.near + choice.relief - truth, -choice.far_logit)
-    far = likelihood(choice.far + choice.relief - truth, choice.far_logit)
+    near, far = likelihood(choice.near, -choice.far_logit), likelihood(choice.far, choice.far_logit)
     surface = torch.logaddexp(near, far) + functional.logsigmoid(-choice.own_logit)
-    own = likelihood(cells.pixels - truth, choice.own_logit)
-    return -SURFACE_WIDTH * torch.logaddexp(surface, own)
+    return -SURFACE_WIDTH * torch.logaddexp(surface, likelihood(choice.own, choice.own_logit))
 
 
-def _is_on_a_surface(choice: Choice, log_truth: Tensor) -> Tensor:
-    """Whether the guarded depth is true of the pixel, or of one two pixels away."""
-    answer = functional.pixel_shuffle(choice.log_depth(guard=log_truth.new_ones(())), CELL)
-    padded = functional.pad(log_truth.unsqueeze(1), (2, 2, 2, 2), mode="replicate")
-    height, width = log_truth.shape[1:]
-    nearest = torch.full_like(answer, torch.inf)
-    for y in (0, 2, 4):
-        for x in (0, 2, 4):
-            nearest = nearest.minimum((padded[..., y : y + height, x : x + width] - answer).abs())
-    return _in_cells((nearest[:, 0] < FLOATING).float())
+def _ripple(error: Tensor, weight: Tensor) -> Tensor:
+    """The log of the slope's error in each patch, so that a smooth wall counts beside an edge."""
+    error, known = error.unsqueeze(1), weight.unsqueeze(1).clamp(max=1)
+    total = torch.zeros((), device=error.device)
+    for axis in (2, 3):
+        wrong = (error - error.roll(1, axis)).abs() * known * known.roll(1, axis)
+        size = error.shape[axis]
+        inside = (torch.arange(size, device=error.device) > 0).reshape(size, *[1] * (3 - axis))
+        total = total + inside * wrong / (1 + wrong / RIPPLE_CEILING)
+    return (functional.avg_pool2d(total / 2, RIPPLE_PATCH_PX) + RIPPLE_FLOOR).log().mean()
 
 
-def _dense_error(network: Network, batch: Batch) -> Tensor:
-    images = batch.rgb.float(), batch.depth_m, batch.measured.float()
-    unguarded = torch.zeros_like(batch.lambda_gain)
-    answer_m = network.upsample(*images, batch.magnification, batch.lambda_gain, unguarded)
-    return (answer_m / batch.truth_m).log()
+def _surprise(choice: Choice, log_truth: Tensor) -> Tensor:
+    """The cross-entropy of the confidence in the guarded answer."""
+    is_right = (choice.log_depth(guard=1.0).detach() - log_truth).abs() < CLOSE_ENOUGH
+    return -(torch.where(is_right, choice.confidence, 1 - choice.confidence) + 1e-6).log()
 
 
-def loss(network: Network, batch: Batch, rmse_share: float) -> Tensor:
+def _in_float(batch: Tensors) -> Tensors:
+    return {name: part.float() for name, part in batch.items()}
+
+
+def _dense_error(network: Network, batch: Tensors) -> Tensor:
+    return (network.upsample(batch)[0] / batch["truth_m"]).log()
+
+
+def loss(network: Network, batch: Tensors, rmse_share: float) -> Tensor:
     """A mix of log MAE and log RMSE, so that a tenth less error is worth the same on any sensor."""
-    weight, trust = batch.weight.float(), torch.zeros((), device=batch.weight.device)
-    if isinstance(network, RealtimeDctnet):
-        images = batch.rgb.float(), batch.depth_m, batch.measured.float()
-        choice = network.choose(*images, batch.magnification, batch.lambda_gain)
-        log_truth, weight = batch.truth_m.log(), _in_cells(weight)
-        truth = _in_cells(log_truth)
-        mae, rmse = _mae_and_rmse(choice.log_depth(guard=truth.new_zeros(())) - truth, weight)
-        mae = mae + _mean(_distance_to_surfaces(choice, truth), weight)
-        with torch.no_grad():
-            on_surface = _is_on_a_surface(choice, log_truth)
-        trust = functional.binary_cross_entropy_with_logits(choice.trust_logit, on_surface)
-    else:
-        mae, rmse = _mae_and_rmse(_dense_error(network, batch), weight)
-    return ((1 - rmse_share) * mae.log() + rmse_share * rmse.log()).mean() + 0.5 * trust
+    batch = _in_float(batch)
+    if not isinstance(network, ChoosingNetwork):
+        mae, rmse = _mae_and_rmse(_dense_error(network, batch), batch["weight"])
+        return torch.lerp(mae.log(), rmse.log(), rmse_share).mean()
+    choice = network.choose(batch)
+    log_truth, weight = as_cells(batch["truth_m"].log()), as_cells(batch["weight"])
+    error = choice.log_depth(guard=0.0) - log_truth
+    mae, rmse = _mae_and_rmse(error, weight)
+    mae = mae + _mean(_distance_to_surfaces(choice, log_truth), weight)
+    surprise = _mean(_surprise(choice, log_truth), weight.clamp(max=1))
+    ripple = RIPPLE_SHARE * _ripple(as_image(error), batch["weight"])
+    return (torch.lerp(mae.log(), rmse.log(), rmse_share) + surprise / 2).mean() + ripple
 
 
 @torch.no_grad()
-def error_against_nearest(network: Network, batches: list[Batch]) -> dict[str, float]:
+def error_against_nearest(network: Network, batches: list[Tensors]) -> dict[str, float]:
     """MAE and RMSE of the dense answer over those of its input, as geometric means."""
     ratios = []
-    for batch in batches:
-        weight = batch.weight.float()
-        ours = _mae_and_rmse(_dense_error(network, batch), weight)
-        nearest = _mae_and_rmse((batch.depth_m / batch.truth_m).log(), weight)
+    for batch in map(_in_float, batches):
+        ours = _mae_and_rmse(_dense_error(network, batch), batch["weight"])
+        nearest = _mae_and_rmse((batch["depth_m"] / batch["truth_m"]).log(), batch["weight"])
         ratios.append(torch.stack(ours) / torch.stack(nearest))
     mae, rmse = torch.cat(ratios, 1).log().mean(1).exp().tolist()
     return {"mae": mae, "rmse": rmse}

@@ -2,65 +2,68 @@
 
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
 from dctnet_ros.camera.arrays import is_known, resample
 from dctnet_ros.errors import InputError
+from dctnet_ros.model.signature import Contract
 from dctnet_ros.recordings import FolderSource, Frame
-from dctnet_ros.registration.registrar import RegisteredPair, Registrar
+from dctnet_ros.registration.holes import fill_holes
+from dctnet_ros.registration.registrar import Registrar
+from dctnet_ros.runtime.inference import frame_inputs, grid_shape
 from dctnet_ros.settings import Settings
-from dctnet_ros.simulation.fields import Image, Rng
+from dctnet_ros.simulation.fields import Rng
 from dctnet_ros.training.batches import SAMPLES_PER_SCENE, Source
-from dctnet_ros.training.samples import Sample, draw_window, make_sample
+from dctnet_ros.training.samples import Sample, cropped, draw_window, make_sample
 
 HELD_OUT_EVERY = 10
-
-
-class _Example(NamedTuple):
-    pair: RegisteredPair
-    truth_m: Image
 
 
 class _Reader:
     """Reads a scene whenever it is drawn, so a folder may be larger than memory."""
 
-    def __init__(self, source: FolderSource, crop_px: int) -> None:
+    def __init__(self, source: FolderSource, contract: Contract, crop_px: int) -> None:
         self._source, settings = source, source.settings
         self._register = Registrar(
             settings.output_scale, settings.rectify_output, settings.depth_offset_px
         )
-        self._crop_px = crop_px
+        self._contract, self._crop_px = contract, crop_px
 
-    def read(self, frame: Frame) -> _Example:
+    def read(self, frame: Frame) -> Sample:
+        """The whole frame, on the grid that the network would work on."""
         loaded = self._source.load_frame(frame)
         pair, truth_m = self._register(*loaded.inputs), loaded.truth_m
         assert truth_m is not None
-        if min(pair.depth_m.shape) < self._crop_px:
+        shape = grid_shape(self._contract, pair.depth_m.shape, pair.magnification)
+        if min(shape) < self._crop_px:
             raise InputError(f"it is smaller than the crop of {self._crop_px} px: lower --crop")
         if not (is_known(truth_m).any() and is_known(pair.depth_m).any()):
             raise InputError("its depth or its truth is empty")
-        return _Example(pair, resample(truth_m, pair.depth_m.shape))
+        inputs = frame_inputs(self._contract, pair, fill_holes(pair.depth_m), 1, dense=True)
+        sensor_m, truth_m = resample(pair.depth_m, shape), resample(truth_m, shape)
+        return make_sample(inputs.rgb, sensor_m, truth_m, inputs.noise, inputs.magnification, 1)
 
     def samples(self, frames: list[Frame], rng: Rng) -> list[Sample]:
-        pair, truth_m = self.read(frames[rng.integers(len(frames))])
-        windows = [draw_window(rng, truth_m.shape, self._crop_px) for _ in range(SAMPLES_PER_SCENE)]
-        gains = rng.choice((1, 0, 0.5, 2, 4), len(windows), p=(0.84, 0.04, 0.04, 0.04, 0.04))
+        whole = self.read(frames[rng.integers(len(frames))])
+        gains = rng.choice((1, 0, 0.5, 2, 4), SAMPLES_PER_SCENE, p=(0.84, 0.04, 0.04, 0.04, 0.04))
         return [
-            make_sample(pair.rgb[w], pair.depth_m[w], truth_m[w], pair.magnification, gain)
-            for w, gain in zip(windows, np.asarray(gains), strict=True)
+            cropped(whole, draw_window(rng, whole["truth_m"].shape, self._crop_px))
+            | {"lambda_gain": np.array(gain, np.float32)}
+            for gain in np.asarray(gains)
         ]
 
 
-def folder_sources(folder: Path, settings: Settings, crop_px: int) -> tuple[Source, Source]:
+def folder_sources(
+    folder: Path, settings: Settings, contract: Contract, crop_px: int
+) -> tuple[Source, Source]:
     """Sources for training and for validation. Every tenth scene is held out, if there are two."""
     source = FolderSource(folder, settings)
     source.is_sequence = False  # Frames are drawn in any order, and none may be bad.
     frames = [frame for frame in source.frames(with_truth=True) if frame.load_truth]
     if not frames:
         raise InputError(f"training needs truth, and no scene in {folder} has a truth.png")
-    reader = _Reader(source, crop_px)
+    reader = _Reader(source, contract, crop_px)
     for frame in frames:  # A bad scene stops the run now, not hours into it.
         with source.skipping(frame):
             reader.read(frame)

@@ -12,6 +12,11 @@ class Architecture(str, Enum):
     paper = "paper"
 
 
+class ModelSize(str, Enum):
+    default = "default"
+    large = "large"
+
+
 class Curriculum(str, Enum):
     sensors = "sensors"
     bicubic = "bicubic"
@@ -19,8 +24,6 @@ class Curriculum(str, Enum):
 
 @dataclass(frozen=True)
 class Recipe:
-    """The defaults made the shipped `default` weights."""
-
     architecture: Architecture = Architecture.realtime
     curriculum: Curriculum = Curriculum.sensors
     data: str | None = None
@@ -32,6 +35,8 @@ class Recipe:
     crop_px: int = 128
     learning_rate: float = 1.5e-3
     seed: int = 0
+    size: ModelSize = ModelSize.default
+    """Of a real-time network that is trained from scratch."""
 
     def __post_init__(self) -> None:
         if min(self.steps, self.batch) < 1 or not self.learning_rate > 0 or self.seed < 0:

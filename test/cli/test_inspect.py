@@ -23,7 +23,7 @@ def test_it_draws_attention_features_and_error(tmp_path, monkeypatch, has_truth)
     assert read_color(tmp_path / "out.png").std() > 20
     assert {
         "Error, mm" if has_truth else "Change, mm",
-        "Edge attention (gesa)",
+        "Edge attention",
         "Depth: shared features",
         "Colour: private features",
     } <= set(titles)

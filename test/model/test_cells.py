@@ -4,7 +4,10 @@ import numpy as np
 import pytest
 import torch
 
+from dctnet_ros.model import version1
 from dctnet_ros.model.cells import CellSampler
+from dctnet_ros.model.network import as_image
+from dctnet_ros.model.surfaces import Interpolation, Smoothings
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -12,9 +15,10 @@ def test_each_cell_reads_its_neighbours_its_footprint_and_its_pixels(seed):
     rng = np.random.default_rng(seed)
     depth_m = rng.uniform(1, 5, (2, 16, 32)).astype(np.float32)
     magnifications = rng.uniform(1, 9, 2).astype(np.float32)
-    cells = CellSampler()(torch.from_numpy(depth_m), torch.from_numpy(magnifications))
-    samples_m = (cells.centre + cells.spread * cells.samples).exp().numpy()
-    assert cells.samples.abs().max() < 1
+    sample = CellSampler(version1.PLACES)
+    middle, samples = sample(torch.from_numpy(depth_m), torch.from_numpy(magnifications))
+    np.testing.assert_allclose(middle[:, 0].exp(), depth_m[:, 2::4, 2::4], 1e-5)
+    samples_m = samples.exp().numpy()
     for image, row, column in np.ndindex(2, 4, 8):
         steps = np.rint(np.arange(-2, 3) * max(magnifications[image], 2))
         across = np.floor(np.array([-3, -1, 1, 3]) / 8 * max(magnifications[image], 4) + 0.5)
@@ -25,3 +29,13 @@ def test_each_cell_reads_its_neighbours_its_footprint_and_its_pixels(seed):
         np.testing.assert_allclose(sorted(around_m), sorted(depth_m[image][tuple(places.T)]), 1e-5)
         block_m = depth_m[image, 4 * row : 4 * row + 4, 4 * column : 4 * column + 4]
         np.testing.assert_allclose(own_m, block_m.ravel(), 1e-5)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_smoothing_and_interpolation_leave_a_slope_as_it_is_up_to_the_border(seed):
+    down, across, level = np.random.default_rng(seed).normal(0, 0.1, 3)
+    rows, columns = np.indices((24, 36))
+    pixels = down * rows + across * columns + level
+    cells = torch.tensor(pixels.reshape(1, 1, 6, 4, 9, 4).mean((3, 5)), dtype=torch.float32)
+    assert (Smoothings()(cells) - cells).abs().max() < 1e-5
+    np.testing.assert_allclose(as_image(Interpolation()(cells))[0], pixels, atol=1e-5)

@@ -7,8 +7,9 @@ import torch
 
 from dctnet_ros import Upsampler
 from dctnet_ros.errors import ModelError
-from dctnet_ros.model.catalog import PAPER_CHECKPOINTS, SHIPPED_MODELS, resolve
+from dctnet_ros.model.catalog import PAPER_CHECKPOINTS, SHIPPED_MODELS, digest, resolve
 from dctnet_ros.model.weights import load_network, serialise
+from dctnet_ros.runtime.graph import Graph
 
 
 def cut_weights(path):
@@ -30,7 +31,7 @@ def test_a_foreign_or_cut_file_is_refused(tmp_path, name, write):
 
 def test_a_newer_format_asks_for_a_newer_release(tmp_path):
     path = tmp_path / "weights.safetensors"
-    safetensors.torch.save_file({"a": torch.ones(1)}, path, {"dctnet_format": "2"})
+    safetensors.torch.save_file({"a": torch.ones(1)}, path, {"dctnet_format": "3"})
     with pytest.raises(ModelError, match="needs a newer"):
         load_network(path)
 
@@ -53,6 +54,7 @@ def test_a_missing_model_says_what_to_do(model, hint):
 
 @pytest.mark.parametrize("model", SHIPPED_MODELS)
 def test_the_shipped_graph_is_that_of_the_shipped_weights(model):
+    assert Graph.load(resolve(model).with_suffix(".onnx")).weights_sha256 == digest(resolve(model))
     rng = np.random.default_rng(0)
     pair = rng.integers(0, 256, (45, 70, 3), dtype=np.uint8), rng.uniform(1, 2, (15, 23))
     graph_m, weights_m = (

@@ -26,7 +26,8 @@ def compile_with_faults(backend, size):
             raise RuntimeError("device lost")
         if fault == "slow":
             time.sleep(0.2)
-        return run(feeds) * np.float32("nan" if fault == "nan" else 1)
+        answer = run(feeds)
+        return answer._replace(refined_m=answer.refined_m * np.nan) if fault == "nan" else answer
 
     return run_with_faults
 

@@ -13,7 +13,7 @@ from types import SimpleNamespace
 import numpy as np
 import onnxruntime
 
-from dctnet_ros.model.signature import OUTPUT_NAME
+from dctnet_ros.model.signature import Answer
 
 
 def array_at(address, shape, dtype):
@@ -144,8 +144,9 @@ class TensorRt:
             return True
 
         def run():
-            feeds = {name: array for name, array in bound.items() if name != OUTPUT_NAME}
-            bound[OUTPUT_NAME][:] = self.spoil(plan[:4].decode(), session.run(None, feeds)[0])
+            feeds = {name: array for name, array in bound.items() if name not in Answer._fields}
+            depth_m, bound["confidence"][:] = session.run(Answer._fields, feeds)
+            bound["refined_m"][:] = self.spoil(plan[:4].decode(), depth_m)
 
         context = _LikeBinding(
             self._trt.IExecutionContext,

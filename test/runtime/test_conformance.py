@@ -8,6 +8,7 @@ import torch
 
 from dctnet_ros.errors import BackendError
 from dctnet_ros.model.catalog import resolve
+from dctnet_ros.model.signature import Answer
 from dctnet_ros.model.weights import load_network
 from dctnet_ros.runtime.backend import Size
 from dctnet_ros.runtime.select import open_backend
@@ -48,9 +49,11 @@ def oracle(inputs, model="default"):
         np.minimum(np.arange(max(16, side + -side % network.size_multiple)), side - 1)
         for side in (height, width)
     )
-    images = [torch.tensor(image[rows][:, columns]) for image in inputs[:3]]
-    scalars = [torch.tensor([float(value)]) for value in inputs[3:]]
-    return network(*images, *scalars).numpy()[:height, :width]
+    tensors = [
+        torch.tensor(value[rows][:, columns] if np.ndim(value) else [float(value)])
+        for value in (getattr(inputs, name) for name in network.inputs)
+    ]
+    return Answer(*(image.numpy()[:height, :width] for image in network(*tensors)))
 
 
 def test_each_input_reaches_the_graph_on_every_call(open_model):
@@ -60,10 +63,11 @@ def test_each_input_reaches_the_graph_on_every_call(open_model):
         scene(rgb=first.rgb[::-1], lambda_gain=4.0),
         scene(depth_m=first.depth_m[:, ::-1] * 10, measured=1 - first.measured),
         scene(magnification=7.5, guard=1.0),
+        scene(noise=first.noise * 5, edge_sharpness=0.4, edge_agreement=0.2, edge_overhang=0.3),
     ):
-        depth_m = backend(inputs)
-        assert depth_m.dtype == np.float32
-        require_agreement(depth_m, oracle(inputs))
+        answer = backend(inputs)
+        assert answer.refined_m.dtype == answer.confidence.dtype == np.float32
+        require_agreement(answer, oracle(inputs))
     assert backend.precision == ("fp16" if backend.on_gpu else "fp32")
     assert backend.activity is None
 
@@ -71,9 +75,9 @@ def test_each_input_reaches_the_graph_on_every_call(open_model):
 def test_any_size_and_changes_of_size(open_model):
     backend = open_model()
     for size in (Size(101, 67), Size(1, 1), Size(101, 67)):
-        depth_m = backend(scene(size))
-        assert depth_m.shape == (size.height, size.width)
-        require_agreement(depth_m, oracle(scene(size)))
+        answer = backend(scene(size))
+        assert answer.refined_m.shape == answer.confidence.shape == (size.height, size.width)
+        require_agreement(answer, oracle(scene(size)))
 
 
 def test_the_papers_architecture(open_model, random_paper_weights):
@@ -83,8 +87,8 @@ def test_the_papers_architecture(open_model, random_paper_weights):
 
 def test_read_only_input_from_another_thread(open_model):
     backend, inputs = open_model(), scene()
-    first = backend(inputs).copy()
-    for image in inputs[:3]:
+    first = np.array(backend(inputs))
+    for image in inputs[:4]:
         image.flags.writeable = False
     with ThreadPoolExecutor(1) as thread:
         np.testing.assert_array_equal(thread.submit(backend, inputs).result(), first)

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 from dctnet_ros.errors import BackendError
-from dctnet_ros.model.signature import OUTPUT_NAME
 
 cuda = pytest.importorskip("dctnet_ros.runtime.cuda", exc_type=ImportError)
 
@@ -21,7 +20,7 @@ def device(request):
 
 
 class Stack:
-    """GPU work that needs no kernel: puts one input above the other."""
+    """GPU work that needs no kernel: puts one input above the other, and copies the first."""
 
     def __init__(self):
         self.calls = 0
@@ -31,14 +30,18 @@ class Stack:
         size = HALF[0] * HALF[1] * 4
         kind = cuda.cudart.cudaMemcpyKind.cudaMemcpyDeviceToDevice
         for offset, name in ((0, "top"), (size, "bottom")):
-            target = addresses[OUTPUT_NAME] + offset
+            target = addresses["refined_m"] + offset
             cuda.call(cuda.cudart.cudaMemcpyAsync, target, addresses[name], size, kind, stream)
+        copy = addresses["confidence"], addresses["top"], size
+        cuda.call(cuda.cudart.cudaMemcpyAsync, *copy, kind, stream)
 
 
 def runner_of(work):
     half = cuda.Tensor(HALF, np.float32)
     whole = cuda.Tensor((720, 1280), np.float32)
-    return cuda.CudaGraphRunner({"top": half, "bottom": half, OUTPUT_NAME: whole}, work)
+    return cuda.CudaGraphRunner(
+        {"top": half, "bottom": half, "refined_m": whole, "confidence": half}, work
+    )
 
 
 def frame(seed):
@@ -52,13 +55,15 @@ def test_the_graph_is_captured_once_and_replays_new_frames_from_any_thread(devic
     for seed in range(4):
         feeds, expected = frame(seed)
         with ThreadPoolExecutor(1) as thread:
-            np.testing.assert_array_equal(thread.submit(runner, feeds).result(), expected)
+            answer = thread.submit(runner, feeds).result()
+        np.testing.assert_array_equal(answer.refined_m, expected)
+        np.testing.assert_array_equal(answer.confidence, feeds["top"])
     assert work.calls == 2  # Once to warm up, and once into the graph.
 
 
 def test_a_result_outlives_its_runner(device):
     feeds, expected = frame(0)
-    result = runner_of(Stack())(feeds)
+    result = runner_of(Stack())(feeds).refined_m
     gc.collect()
     np.testing.assert_array_equal(result, expected)
 
@@ -74,7 +79,7 @@ def test_a_failure_during_capture_leaves_the_stream_usable(device):
     runner, (feeds, expected) = runner_of(fails_once), frame(0)
     with pytest.raises(BackendError, match="planted"):
         runner(feeds)
-    np.testing.assert_array_equal(runner(feeds), expected)
+    np.testing.assert_array_equal(runner(feeds).refined_m, expected)
 
 
 def test_frames_allocate_nothing_and_everything_is_freed(cuda_stand_in):
@@ -95,7 +100,7 @@ def test_an_error_of_the_real_runtime_is_raised():
 @pytest.mark.gpu
 def test_the_gpu_has_a_name_and_the_buffers_are_page_locked():
     assert " sm_" in cuda.gpu_name()
-    result = runner_of(Stack())(frame(0)[0])
+    result = runner_of(Stack())(frame(0)[0]).refined_m
     attributes = cuda.call(cuda.cudart.cudaPointerGetAttributes, result.ctypes.data)
     assert attributes.type == cuda.cudart.cudaMemoryType.cudaMemoryTypeHost
 
@@ -116,9 +121,9 @@ def test_real_kernels_are_captured():
     def add(addresses, stream):
         views.update({name: on_gpu(addresses[name], HALF) for name in addresses.keys() - views})
         with torch.cuda.stream(torch.cuda.ExternalStream(stream)):
-            torch.add(views["top"], views["bottom"], out=views[OUTPUT_NAME])
+            torch.add(views["top"], views["bottom"], out=views["confidence"])
 
     runner = runner_of(add)
     for seed in range(3):
         feeds, _ = frame(seed)
-        np.testing.assert_array_equal(runner(feeds)[: HALF[0]], feeds["top"] + feeds["bottom"])
+        np.testing.assert_array_equal(runner(feeds).confidence, feeds["top"] + feeds["bottom"])

@@ -63,8 +63,19 @@ def test_a_graph_that_tensorrt_rejects_is_one_line(default_graph, monkeypatch):
         return model
 
     monkeypatch.setattr(builder, "engine_graph", with_unknown_operator)
-    with pytest.raises(BackendError, match="TensorRT could not build"):
+    with pytest.raises(BackendError, match=r"TensorRT could not build it: .*Plugin not found"):
         builder.EngineBuilder(default_graph, "any").engine(Size(64, 64), "fp16")
+
+
+def test_tensorrts_own_reason_reaches_the_log_and_the_error(default_graph, monkeypatch, caplog):
+    def without_a_driver(logger):
+        logger.log(builder.trt.ILogger.Severity.ERROR, "CUDA initialization failure with error: 35")
+        raise TypeError("pybind11::init(): factory function returned nullptr")
+
+    monkeypatch.setattr(builder.trt, "Builder", without_a_driver)
+    with pytest.raises(BackendError, match="CUDA initialization failure"):
+        builder.EngineBuilder(default_graph, "any").engine(Size(64, 64), "fp16")
+    assert "CUDA initialization failure" in caplog.text
 
 
 @pytest.mark.parametrize(("version", "refused"), [("8.6.2", True), ("10.13.3.9.post1", False)])

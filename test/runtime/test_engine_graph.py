@@ -80,7 +80,8 @@ def test_the_learned_convolutions_alone_go_to_fp16(default_graph):
     assert {node.op_type for node in halves} - between == {"Conv"}
     products = [node for node in model.graph.node if node.op_type in ("Conv", "MatMul")]
     assert {node.op_type for node in products if node not in halves} == {"Conv", "MatMul"}
-    assert all((node in halves) != ("/solve/" in node.name) for node in products)
+    exact = {"solve", "rgb_stem", "smoothings", "interpolation", "interpolation_1"}
+    assert all((node in halves) == exact.isdisjoint(node.name.split("/")) for node in products)
 
 
 def test_the_fp16_graph_passes_the_check_that_an_engine_must_pass(default_graph):
@@ -91,9 +92,12 @@ def test_the_fp16_graph_passes_the_check_that_an_engine_must_pass(default_graph)
         require_agreement(half(feeds), full(feeds))
 
 
-@pytest.mark.parametrize("nearest_m", [0.1, 2, 15])
-def test_fp16_costs_the_same_small_share_at_any_distance(default_graph, nearest_m):
-    feeds = as_feeds(probe_scene(SIZE, nearest_m, magnification=4, lambda_gain=1, guard=0), SIZE)
+@pytest.mark.parametrize(("nearest_m", "is_glaring"), [(0.1, False), (15, False), (2, True)])
+def test_fp16_costs_the_same_small_share_at_any_distance_and_in_glare(
+    default_graph, nearest_m, is_glaring
+):
+    scene = probe_scene(SIZE, nearest_m, magnification=4, lambda_gain=1, guard=0)
+    feeds = as_feeds(scene._replace(rgb=scene.rgb | 255 * is_glaring), SIZE)
     half = rounding_runner(engine_graph(default_graph, SIZE, "fp16"))(feeds)
     full = onnx_runner(default_graph.onnx, SIZE)(feeds)
-    assert np.mean(np.abs(half / full - 1)) < 5e-5
+    assert np.mean(np.abs(half.refined_m / full.refined_m - 1)) < 5e-5

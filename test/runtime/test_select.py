@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import sys
 
@@ -6,7 +7,8 @@ import torch
 
 from dctnet_ros.errors import BackendError, InputError, ModelError
 from dctnet_ros.model.catalog import resolve
-from dctnet_ros.runtime import graph, select
+from dctnet_ros.model.weights import load_network
+from dctnet_ros.runtime import select
 
 TENSORRT_MODULE = "dctnet_ros.runtime.tensorrt_backend"
 
@@ -63,9 +65,14 @@ def test_other_weights_ask_for_pytorch(random_paper_weights, monkeypatch):
         select.open_backend(random_paper_weights, "onnxruntime")
 
 
-def test_a_cut_graph_is_named(tmp_path, monkeypatch):
+def test_a_cut_graph_is_named(tmp_path):
     cut = tmp_path / "cut.onnx"
     cut.write_bytes(resolve("default").with_suffix(".onnx").read_bytes()[:999])
-    monkeypatch.setattr(graph, "shipped_graph", lambda _: cut)
     with pytest.raises(ModelError, match=r"cut\.onnx is not a graph"):
-        select.open_backend("default", "onnxruntime")
+        select.open_backend(cut, "onnxruntime")
+
+
+def test_a_graph_beside_other_weights_is_not_taken_for_theirs(tmp_path, random_paper_weights):
+    weights = shutil.copy(random_paper_weights, tmp_path / "mine.safetensors")
+    shutil.copy(resolve("default").with_suffix(".onnx"), tmp_path / "mine.onnx")
+    assert select.open_backend(weights, "onnxruntime").contract == load_network(weights).contract()

@@ -2,8 +2,10 @@
 
 import numpy as np
 import pytest
+import torch
 
 from dctnet_ros.errors import BackendError
+from dctnet_ros.runtime import select
 from dctnet_ros.runtime.backend import Size
 from dctnet_ros.runtime.select import open_backend
 from dctnet_ros.runtime.verification import probe_scene
@@ -46,7 +48,7 @@ def test_a_wrong_fp16_engine_gives_way_to_fp32(tensorrt_stand_in, fault):
     tensorrt_stand_in.spoil = lambda precision, good: fault(good) if precision == "fp16" else good
     assert started().precision == "fp32"
     expected = open_backend("default", "onnxruntime")(INPUTS)
-    np.testing.assert_allclose(started()(INPUTS), expected, rtol=1e-4)
+    np.testing.assert_allclose(started()(INPUTS).refined_m, expected.refined_m, rtol=1e-4)
     assert tensorrt_stand_in.builds == [(SIZE, "fp16"), (SIZE, "fp32")]
 
 
@@ -54,6 +56,32 @@ def test_two_wrong_engines_are_refused_with_the_reason(tensorrt_stand_in):
     tensorrt_stand_in.spoil = lambda _, depth_m: depth_m * 1.002
     with pytest.raises(BackendError, match=r"In fp16, .* In fp32, .* median of 0\.200%"):
         started()
+
+
+def test_a_failed_start_is_not_tried_again(tensorrt_stand_in):
+    backend, runs = open_backend("default", "tensorrt"), []
+    tensorrt_stand_in.spoil = lambda precision, depth_m: runs.append(precision) or 2 * depth_m
+    counts = set()
+    for _ in range(3):
+        with pytest.raises(BackendError, match="can't start at 96x64: the GPU can't be trusted"):
+            backend(INPUTS)
+        counts.add(len(runs))
+    assert set(runs) == {"fp16", "fp32"}
+    assert len(counts) == 1
+
+
+def test_auto_answers_from_the_cpu_when_no_engine_builds(tensorrt_stand_in, monkeypatch, caplog):
+    def fail(*_):
+        raise BackendError("the driver is too old")
+
+    monkeypatch.setattr(select, "has_nvidia_gpu", lambda: True)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    backend = open_backend()
+    monkeypatch.setattr(type(backend.builder), "_build", fail)
+    np.testing.assert_array_equal(backend(INPUTS), open_backend("default", "onnxruntime")(INPUTS))
+    assert (backend.name, backend.on_gpu) == ("onnxruntime", False)
+    assert "the driver is too old" in backend.reason
+    assert "Falling back" in caplog.text
 
 
 def test_an_engine_that_tensorrt_will_not_load_is_rebuilt(tensorrt_stand_in):

@@ -21,11 +21,15 @@ from dctnet_ros.tools.bench.summary import against_targets
 
 def test_operations_agree_with_pytorchs_counter():
     size, weights = Size(320, 240), resolve("default")
+    network, feeds = load_network(weights), probes(size)[0]
+    inputs = [torch.from_numpy(feeds[name]) for name in network.inputs]
     with FlopCounterMode(display=False) as counter:
-        load_network(weights)(*map(torch.from_numpy, probes(size)[0].values()))
+        outputs = network(*inputs)
     cost = frame_cost(Graph.load(weights), size, "fp32")
     assert 2e9 * cost["gmac"] == pytest.approx(counter.get_total_flops())
-    assert 1e6 * cost["copied_mb"] == pytest.approx(320 * 240 * (3 + 4 + 1 + 4) + 3 * 4)
+    assert 1e6 * cost["copied_mb"] == pytest.approx(
+        sum(part.nbytes for part in (*inputs, *outputs))
+    )
 
 
 def test_a_target_is_met_missed_or_left_out():

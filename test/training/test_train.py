@@ -1,4 +1,6 @@
 import shutil
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -7,15 +9,17 @@ import torch
 
 from dctnet_ros import Upsampler
 from dctnet_ros.camera.files import write_color, write_depth
+from dctnet_ros.cli.export import export
 from dctnet_ros.cli.train import train as train_command
 from dctnet_ros.errors import InputError, ModelError
 from dctnet_ros.model.catalog import resolve
+from dctnet_ros.model.sizes import SIZES
 from dctnet_ros.model.weights import load_network
 from dctnet_ros.simulation.scenes import draw_scene
 from dctnet_ros.training import run
 from dctnet_ros.training.batches import simulated
 from dctnet_ros.training.learner import Learner
-from dctnet_ros.training.recipe import Architecture, Curriculum, Recipe
+from dctnet_ros.training.recipe import Architecture, Curriculum, ModelSize, Recipe
 
 TINY = Recipe(steps=14, batch=2, crop_px=32)
 
@@ -101,6 +105,29 @@ def test_fine_tuning_learns_a_folders_sensor(folder, tmp_path):
     wall = np.full((64, 64, 3), 100, np.uint8), np.full((16, 16), 2.02, np.float32)
     before_m, after_m = (np.nanmean(Upsampler(model)(*wall).depth_m) for model in ("default", out))
     assert abs(after_m - 2) < 0.5 * abs(before_m - 2)
+
+
+def test_the_trained_graph_runs_without_pytorch_and_gives_the_weights_depth(tmp_path):
+    out = tmp_path / "mine.safetensors"
+    train(replace(TINY, steps=2, size=ModelSize.large), out)
+    assert load_network(out).config()["fine"] == list(SIZES["large"].fine)
+    program = (
+        "import sys, numpy; sys.modules['torch'] = None; from dctnet_ros import Upsampler;"
+        "pair = numpy.zeros((32, 32, 3), 'uint8'), 1 + numpy.eye(8, dtype='float32');"
+        "print(Upsampler(sys.argv[1], dense=True)(*pair).depth_m.mean())"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", program, out.with_suffix(".onnx")])
+    pair = np.zeros((32, 32, 3), np.uint8), 1 + np.eye(8, dtype=np.float32)
+    expected_m = Upsampler(out, "torch", dense=True)(*pair).depth_m.mean()
+    assert float(printed) == pytest.approx(expected_m, rel=1e-4)
+
+
+def test_export_replaces_only_a_graph(tmp_path):
+    weights = shutil.copy(resolve("default"), tmp_path / "mine.safetensors")
+    weights.with_suffix(".onnx").write_text("another model")
+    with pytest.raises(ModelError, match="not a graph of this package"):
+        export([str(weights)])
+    assert weights.with_suffix(".onnx").read_text() == "another model"
 
 
 def test_a_scene_smaller_than_the_crop_is_named(folder, tmp_path):

@@ -12,7 +12,7 @@ from dctnet_ros.runtime.graph import Graph
 
 def frame_cost(graph: Graph, size: Size, precision: Precision) -> dict[str, float]:
     """`tensors_mb` is every intermediate result: an upper bound on writes, since engines fuse."""
-    model = engine_graph(graph, size.padded(graph.size_multiple), precision)
+    model = engine_graph(graph, size.padded(graph.contract.size_multiple), precision)
     typed = onnx.shape_inference.infer_shapes(model, strict_mode=True).graph
     kinds = {weight.name: weight.data_type for weight in typed.initializer}
     shapes = {weight.name: list(weight.dims) for weight in typed.initializer}

@@ -12,7 +12,7 @@ from PIL import Image
 from tqdm import tqdm
 
 from dctnet_ros.errors import InputError
-from dctnet_ros.model.catalog import resolve, shipped_graph
+from dctnet_ros.model.catalog import GRAPH_SUFFIX, SHIPPED_MODELS, resolve
 from dctnet_ros.upsampler import Upsampler
 
 MAX_SCALE = 16
@@ -127,7 +127,7 @@ def _rmse(restored: Depth, sample: Sample) -> float:
 
 
 def _restorer(weights: Path, backend: str, lambda_gain: float) -> Callable[[Sample], Depth]:
-    if not shipped_graph(weights):
+    if weights.suffix != GRAPH_SUFFIX and weights not in map(resolve, SHIPPED_MODELS):
         from dctnet_ros.model.paper import PaperDctnet
         from dctnet_ros.model.weights import load_network
 

@@ -1,0 +1,25 @@
+"""The sizes of the real-time network. Importing this needs no PyTorch."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """Stored with the weights. A pair is channels, and residual blocks."""
+
+    fine: tuple[int, int] = (32, 1)
+    """On the grid of cells. The next two are at a half and a quarter of its size."""
+    middle: tuple[int, int] = (32, 1)
+    coarse: tuple[int, int] = (64, 2)
+    coupled_blocks: int = 1
+    solved_channels: int = 16
+    neighbours: int = 12
+    """How many sensor pixels around a cell its surfaces are made of, up to 24."""
+    max_magnification: float = 4.0
+    """At this magnification a cell is one sensor pixel, and the grid gets no finer."""
+
+
+SIZES = {
+    "default": Sizes(),
+    "large": Sizes((64, 3), (96, 2), (160, 3), 1, solved_channels=32, neighbours=24),
+}
