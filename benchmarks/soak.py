@@ -17,7 +17,7 @@ import typer
 from dctnet_ros.recordings.bags import Bag
 from dctnet_ros.settings import Settings
 from dctnet_ros.simulation.demo_scene import demo_rig
-from dctnet_ros.tools.bench.machine import describe_machine
+from dctnet_ros.tools.bench.timing import describe_machine
 from dctnet_ros.tools.replay.demo import COLOR_SIZE, DEPTH_SIZE
 from dctnet_ros.tools.replay.demo_bag import RATE_HZ, write_demo_bag
 from dctnet_ros.tools.replay.measurement import Measurement, percentiles

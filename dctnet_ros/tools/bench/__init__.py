@@ -1,1 +1,1 @@
-"""What `dctnet bench` measures without ROS: speed, cost, peers and the machine itself."""
+"""`dctnet bench`: speed and memory on this machine, beside the peers'."""

@@ -1,57 +1,102 @@
-"""The speed of the whole `Upsampler` call, and of its peers on the same frames."""
+"""The speed of the whole `Upsampler` call on a stream, and of OpenCV's tools on the same frames."""
 
+from collections.abc import Iterator
 from functools import cache
+from itertools import count, cycle
 from statistics import median
 from typing import Any
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
+from dctnet_ros.camera.calibration import Calibration
 from dctnet_ros.camera.codecs import encode_millimetres
+from dctnet_ros.registration.registrar import Registrar
 from dctnet_ros.runtime.backend import Size
 from dctnet_ros.simulation.demo_scene import MotorcycleScene, Shot, demo_rig
 from dctnet_ros.simulation.sensor import Sensor
+from dctnet_ros.stream.rig import Inputs
 from dctnet_ros.tools.bench.timing import durations_ms, median_ms
 from dctnet_ros.tools.evaluate import baselines
+from dctnet_ros.tools.evaluate.flatness import assumed_lens
 from dctnet_ros.upsampler import Upsampler
 
 VGA, HD = Size(640, 480), Size(1280, 720)
 AZURE_KINECT_SIZES = HD, Size(640, 576)
+PHONE_SIZE, PHONE_MAGNIFICATION = Size(1920, 1440), 7.5
 SIZES = (VGA, HD, Size(1920, 1080), Size(3840, 2160))
 
+_PERIOD_S, _DEPTH_LATER_S = 1 / 30, 0.005
+_PAN_STEPS = (0, 1, 2, 3, 4, 3, 2, 1)
+_PAN_RAD = np.radians(15) * _PERIOD_S
+_SETTLING_FRAMES = 8
 
-def frame_at(size: Size) -> tuple[NDArray[np.uint8], NDArray[np.uint16]]:
-    """The demo's scene, with depth from a simulated sensor a quarter as wide."""
+
+def simulated_frame(size: Size, magnification: float = 4) -> Inputs:
+    """The demo's scene, with depth that shows the colour's view."""
     shot = _shot()
     truth_m = np.asarray(cv2.resize(shot.truth_m, size, interpolation=cv2.INTER_NEAREST))
-    depth_m = Sensor(magnification=4).measure(truth_m, np.random.default_rng(0))
-    return np.asarray(cv2.resize(shot.rgb, size)), encode_millimetres(depth_m)
+    depth_m = Sensor(magnification=magnification).measure(truth_m, np.random.default_rng(0))
+    return Inputs(np.asarray(cv2.resize(shot.rgb, size)), depth_m, None)
 
 
-def time_pipeline(upsample: Upsampler, size: Size, seconds: float) -> dict[str, Any]:
-    """The stage `infer` is the back end's call, with its copies to and from a GPU."""
-    frame, stages = frame_at(size), []
-    durations = durations_ms(lambda: stages.append(upsample(*frame).stage_ms), seconds)
+def simulated_azure_kinect() -> Inputs:
+    rig = demo_rig(*AZURE_KINECT_SIZES)
+    shot = MotorcycleScene(rig).shot(0, np.random.default_rng(0))
+    return Inputs(shot.rgb, shot.depth_m, rig)
+
+
+def time_stream(upsample: Upsampler, frame: Inputs, seconds: float) -> dict[str, Any]:
+    """With every stage on. The stage `infer` includes the copies to and from a GPU."""
+    calls, stages = _panning(frame), []
+    upsample.reset()
+    for _ in range(_SETTLING_FRAMES):
+        upsample(*next(calls))
+    durations = durations_ms(lambda: stages.append(upsample(*next(calls)).stage_ms), seconds)
     return {
         "runs": len(durations),
         "ms": median(durations),
         "p99_ms": float(np.percentile(durations, 99)),
-        "ns_per_pixel": 1e6 * median(durations) / (size.width * size.height),
-        "stage_ms": {name: median(each[name] for each in stages[1:]) for name in stages[0]},
+        "ns_per_pixel": 1e6 * median(durations) / frame.rgb[..., 0].size,
+        "stage_ms": {name: median(each.get(name, 0) for each in stages) for name in stages[-1]},
         "precision": upsample.backend.precision,
     }
 
 
-def time_filters(upsample: Upsampler, size: Size, seconds: float) -> dict[str, float]:
-    """OpenCV's guided filters, from depth that is already on the output's grid."""
+def time_filter(name: str, frame: Inputs, seconds: float) -> float:
+    """One of the `baselines` that OpenCV's contrib modules give, from registered depth."""
     if not hasattr(cv2, "ximgproc"):
         raise ModuleNotFoundError("this OpenCV has no contrib modules")
-    pair = upsample.prepare(*frame_at(size)).pair
-    return {
-        "smoother_ms": median_ms(lambda: baselines.smoother(pair), seconds),
-        "joint_bilateral_ms": median_ms(lambda: baselines.joint_bilateral(pair), seconds),
-    }
+    baseline, pair = getattr(baselines, name), Registrar()(*frame)
+    return median_ms(lambda: baseline(pair), seconds)
+
+
+def time_register_depth(frame: Inputs, rig: Calibration, seconds: float) -> float:
+    """With dilation, without which its result is full of cracks."""
+    peer = getattr(getattr(cv2, "rgbd", None), "registerDepth", getattr(cv2, "registerDepth", None))
+    if peer is None:
+        raise ModuleNotFoundError("this OpenCV has no registerDepth")
+    motion = np.vstack([np.column_stack([rig.R, rig.t]), [0, 0, 0, 1]])
+    depth_mm, size = encode_millimetres(frame.depth_m), frame.rgb.shape[1::-1]
+    arguments = rig.depth.K, rig.color.K, rig.color.D, motion, depth_mm, size
+    return median_ms(lambda: peer(*arguments, depthDilation=True), seconds)
+
+
+def _panning(frame: Inputs) -> Iterator[tuple[Any, ...]]:
+    """The arguments of endless calls. The frame slides to and fro, so there is motion to follow."""
+    rig = frame.calibration or Calibration.registered(assumed_lens(*frame.rgb.shape[1::-1]))
+    views = [
+        [
+            np.roll(image, round(step * _PAN_RAD * lens.focal_px * image.shape[1] / lens.width), 1)
+            for image, lens in (
+                (frame.rgb, rig.color),
+                (encode_millimetres(frame.depth_m), rig.depth),
+            )
+        ]
+        for step in range(max(_PAN_STEPS) + 1)
+    ]
+    for index, step in zip(count(1), cycle(_PAN_STEPS)):
+        yield *views[step], rig, 1.0, (index * _PERIOD_S, index * _PERIOD_S + _DEPTH_LATER_S)
 
 
 @cache

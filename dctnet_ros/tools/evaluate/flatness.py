@@ -91,11 +91,14 @@ class Patch:
         return np.asarray(self._rays * np.where(is_known(values_m), values_m, np.nan)[..., None])
 
 
-def lens_of(pair: RegisteredPair) -> Camera:
-    height, width = pair.depth_m.shape
+def assumed_lens(width: int, height: int) -> Camera:
     focal_px = ASSUMED_FOCAL_WIDTHS * max(width, height)
-    assumed = [focal_px, 0, (width - 1) / 2, 0, focal_px, (height - 1) / 2, 0, 0, 1]
-    return pair.camera or Camera(width, height, assumed)
+    matrix = [focal_px, 0, (width - 1) / 2, 0, focal_px, (height - 1) / 2, 0, 0, 1]
+    return Camera(width, height, matrix)
+
+
+def lens_of(pair: RegisteredPair) -> Camera:
+    return pair.camera or assumed_lens(*pair.depth_m.shape[::-1])
 
 
 def rays_of(camera: Camera, pixels: NDArray[np.number]) -> Floats:

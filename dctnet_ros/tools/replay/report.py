@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from dctnet_ros.tools.bench.machine import describe_machine
+from dctnet_ros.tools.bench.timing import describe_machine
 from dctnet_ros.tools.replay.measurement import Measurement
 from dctnet_ros.tools.replay.outcome import Outcome
 from dctnet_ros.tools.report import Cell, Gallery, Picture, Report, Section, Table, write_json
