@@ -1,0 +1,180 @@
+"""Does better depth help what uses it? Open3D's depth odometry, against motion-capture poses.
+
+    pip install open3d pyrealsense2
+    python benchmarks/odometry.py RECORDING [--model M] [--lambda-gain G] [--json FILE]
+
+RECORDING holds rgb/ and depth/ named by stamp, calibration.json, and groundtruth.txt in the TUM
+RGB-D format. Its depth must be registered already. Each tracker sees depth alone: raw, through
+librealsense's spatial and temporal filters at their defaults, or through DCTNet.
+"""
+
+from collections.abc import Callable, Iterator
+from itertools import pairwise
+from pathlib import Path
+from typing import Annotated, NamedTuple
+
+import numpy as np
+import open3d as o3d
+import pyrealsense2 as rs
+import typer
+from scipy.spatial.transform import Rotation, Slerp
+
+from dctnet_ros.camera.codecs import encode_millimetres
+from dctnet_ros.camera.lens import Camera
+from dctnet_ros.recordings import LoadedFrame, open_source
+from dctnet_ros.settings import Settings
+from dctnet_ros.tools.report import Table, write_json
+
+FARTHEST_M = 4.0
+ICP_VOXELS_M = (0.08, 0.04, 0.02)
+STRETCH_FRAMES = 10
+
+
+class Depth(NamedTuple):
+    stamp_s: float
+    """The instant that it shows."""
+    metres: np.ndarray
+
+
+def through_librealsense(depths: list[Depth], camera: Camera) -> Iterator[Depth]:
+    """A software device feeds the SDK's own filters, so no camera is needed."""
+    device, lens, stream = rs.software_device(), rs.intrinsics(), rs.video_stream()
+    (lens.fx, _, lens.ppx), (_, lens.fy, lens.ppy), _ = camera.K
+    lens.width, lens.height = stream.width, stream.height = camera.width, camera.height
+    stream.type, stream.fmt, stream.intrinsics = rs.stream.depth, rs.format.z16, lens
+    stream.fps, stream.bpp = 30, 2
+    sensor, queue = device.add_sensor("depth"), rs.frame_queue(1, keep_frames=True)
+    profile = sensor.add_video_stream(stream)
+    sensor.add_read_only_option(rs.option.depth_units, 0.001)
+    sensor.open(profile)
+    sensor.start(queue)
+    spatial, temporal = rs.spatial_filter(), rs.temporal_filter()
+    for number, (stamp_s, metres) in enumerate(depths):
+        frame = rs.software_video_frame()
+        frame.pixels, frame.bpp, frame.stride = encode_millimetres(metres), 2, 2 * camera.width
+        frame.timestamp, frame.frame_number, frame.depth_units = 1e3 * stamp_s, number, 0.001
+        frame.profile = profile.as_video_stream_profile()
+        sensor.on_video_frame(frame)
+        filtered = temporal.process(spatial.process(queue.wait_for_frame()))
+        yield Depth(stamp_s, np.asarray(filtered.get_data()) / np.float32(1000))
+    sensor.stop()
+    sensor.close()
+
+
+def through_dctnet(frames: list[LoadedFrame], settings: Settings) -> Iterator[Depth]:
+    upsample = settings.upsampler()
+    for each in frames:
+        stamps_s = each.frame.stamps_s
+        yield Depth(stamps_s[0], upsample(*each.inputs, settings.lambda_gain, stamps_s).depth_m)
+
+
+def icp_steps(depths: list[Depth], camera: Camera) -> Iterator[np.ndarray]:
+    """Point-to-plane ICP between clouds, coarse to fine, starting from the step before."""
+    registration, step = o3d.pipelines.registration, np.eye(4)
+    lens = o3d.camera.PinholeCameraIntrinsic(camera.width, camera.height, camera.K)
+
+    def pyramid(depth: Depth) -> list[o3d.geometry.PointCloud]:
+        image = o3d.geometry.Image(np.nan_to_num(depth.metres))
+        cloud = o3d.geometry.PointCloud.create_from_depth_image(
+            image, lens, depth_scale=1.0, depth_trunc=FARTHEST_M
+        )
+        levels = [cloud.voxel_down_sample(voxel_m) for voxel_m in ICP_VOXELS_M]
+        for level in levels:
+            level.estimate_normals()
+        return levels
+
+    method = registration.TransformationEstimationPointToPlane()
+    for before, now in pairwise(map(pyramid, depths)):
+        for voxel_m, target, source in zip(ICP_VOXELS_M, before, now, strict=True):
+            found = registration.registration_icp(source, target, 2 * voxel_m, step, method)
+            step = found.transformation
+        yield step
+
+
+def projective_steps(depths: list[Depth], camera: Camera) -> Iterator[np.ndarray]:
+    """Point-to-plane ICP between depth images, as in KinectFusion, from the step before."""
+    odometry, step = o3d.t.pipelines.odometry, o3d.core.Tensor(np.eye(4))
+    blank = o3d.t.geometry.Image(np.zeros((camera.height, camera.width, 3), np.uint8))
+    images = (o3d.t.geometry.Image(np.nan_to_num(depth.metres)) for depth in depths)
+    for before, now in pairwise(o3d.t.geometry.RGBDImage(blank, image) for image in images):
+        step = odometry.rgbd_odometry_multi_scale(
+            *(now, before, o3d.core.Tensor(np.array(camera.K)), step),
+            depth_scale=1.0,
+            depth_max=FARTHEST_M,
+            method=odometry.Method.PointToPlane,
+        ).transformation
+        yield step.numpy().copy()
+
+
+def true_poses(path: Path, stamps_s: list[float]) -> np.ndarray:
+    times_s, *columns = np.loadtxt(path).T
+    poses = np.tile(np.eye(4), (len(stamps_s), 1, 1))
+    poses[:, :3, 3] = np.transpose([np.interp(stamps_s, times_s, axis) for axis in columns[:3]])
+    poses[:, :3, :3] = Slerp(times_s, Rotation.from_quat(np.transpose(columns[3:])))(
+        stamps_s
+    ).as_matrix()
+    return poses
+
+
+def errors(steps: Iterator[np.ndarray], truth: np.ndarray) -> dict[str, float]:
+    """RMS errors: of the trajectory from its true start, and of the motion over every stretch."""
+    poses = [truth[0]]
+    for step in steps:
+        poses.append(poses[-1] @ step)
+    found, true = (
+        np.linalg.inv(each[:-STRETCH_FRAMES]) @ each[STRETCH_FRAMES:]
+        for each in (np.array(poses), truth)
+    )
+    drift = np.linalg.inv(true) @ found
+
+    def rms(vectors: np.ndarray) -> float:
+        return float(np.sqrt(np.mean(np.sum(vectors**2, axis=1))))
+
+    return {
+        "trajectory_mm": 1e3 * rms((poses - truth)[:, :3, 3]),
+        "drift_mm": 1e3 * rms(drift[:, :3, 3]),
+        "drift_deg": rms(Rotation.from_matrix(drift[:, :3, :3]).as_rotvec(degrees=True)),
+    }
+
+
+TRACKERS: dict[str, Callable[[list[Depth], Camera], Iterator[np.ndarray]]] = {
+    "cloud ICP": icp_steps,
+    "projective ICP": projective_steps,
+}
+
+
+def main(
+    recording: Path,
+    params: Annotated[Path | None, typer.Option(help="A ROS parameter file.")] = None,
+    model: str | None = None,
+    lambda_gain: float | None = None,
+    json: Path | None = None,
+) -> None:
+    settings = Settings.load(params, model=model, lambda_gain=lambda_gain)
+    with open_source(recording, settings) as source:
+        frames = list(source.load(source.frames()))
+    camera = frames[0].inputs.calibration.color
+    raw = [Depth(each.frame.stamps_s[1], each.inputs.depth_m) for each in frames]
+    inputs = {
+        "raw": raw,
+        "librealsense": list(through_librealsense(raw, camera)),
+        "dctnet": list(through_dctnet(frames, settings)),
+    }
+    results = {}
+    for tracker, steps in TRACKERS.items():
+        results[tracker] = {
+            name: errors(
+                steps(depths, camera),
+                true_poses(recording / "groundtruth.txt", [each.stamp_s for each in depths]),
+            )
+            for name, depths in inputs.items()
+        }
+        rows = [[name, *figures.values()] for name, figures in results[tracker].items()]
+        print(Table([tracker, *results[tracker]["raw"]], rows), end="\n\n")
+    if json:
+        versions = {"open3d": o3d.__version__, "librealsense": rs.__version__}
+        write_json(json, {"frames": len(frames), **versions, **results})
+
+
+if __name__ == "__main__":
+    typer.run(main)
