@@ -130,13 +130,12 @@ class Summary:
         for rival, ours in contests:
             theirs = comparison[rival]
             keys = [key for key in FIGURES if is_better(key, theirs, comparison[ours])]
-            opening = (
-                f"{'Like with like: ' * (ours == DENSE)}{METHODS[rival]} beats {METHODS[ours]}"
-            )
-            if keys or ours == DENSE:
-                lines.append(
-                    f"{opening} on {_listed(keys, theirs, comparison[ours]) or 'nothing'}."
-                )
+            figures = _listed(keys, theirs, comparison[ours])
+            prefix = "Like with like: " if ours == DENSE else ""
+            if keys:
+                lines.append(f"{prefix}{METHODS[rival]} beats {METHODS[ours]} on {figures}.")
+            elif prefix:
+                lines.append(f"{prefix}{METHODS[rival]} is never ahead of {METHODS[ours]}.")
         return lines
 
     def _limits(self) -> list[str]:
