@@ -36,7 +36,8 @@ def inspect(
     check_outputs(
         [Destination(out)], [rgb, depth, truth, calibration, params, Path(settings.model)]
     )
-    inputs = load_files(rgb, depth, calibration and Calibration.load(calibration), settings)
+    lenses = Calibration.load(calibration) if calibration else None
+    inputs = load_files(rgb, depth, lenses, settings)
     truth_m = TruthRegistrar(settings)(inputs, read_depth(truth), None) if truth else None
     draw_insides(settings, inputs, truth_m, out)
     typer.echo(f"Picture: {out}")

@@ -38,7 +38,8 @@ def write_recording(source: Source, path: Path) -> None:
                 truth = frame.load_truth and frame.load_truth(inputs)
                 if rig and "/tf_static" not in bag.topics:
                     write_static_transform(bag, color_ns, "color", "depth", rig.R, rig.t)
-                write_image(bag, "/rgb/image_raw", color_ns, "color", rgb, rig and rig.color)
+                lens = rig.color if rig else None
+                write_image(bag, "/rgb/image_raw", color_ns, "color", rgb, lens)
                 view = ("depth", depth_m, rig.depth) if rig else ("color", depth_m, None)
                 write_image(bag, "/depth/image_raw", depth_ns, *view)
                 if truth:

@@ -51,7 +51,7 @@ class FolderSource(Source):
 
     def __init__(self, path: Path, settings: Settings, calibration: Path | None = None) -> None:
         super().__init__(path, settings)
-        self.calibration = cache(Calibration.load)
+        self._calibration = cache(Calibration.load)
         self._unpaired: Counter[str] = Counter()
         shared = calibration or _calibration_in(path)
         images = {role: _images_in(path, role) for role in ROLES}
@@ -70,7 +70,7 @@ class FolderSource(Source):
             )
         self.is_sequence = self.files[0].stamps_ns is not None
         if shared:
-            self.calibration(shared)  # A bad one is refused once, and not at every frame.
+            self._calibration(shared)  # A bad one is refused once, and not at every frame.
 
     def frames(self, with_truth: bool = False) -> Iterator[Frame]:
         self.skipped = self._unpaired.copy()
@@ -85,7 +85,7 @@ class FolderSource(Source):
         return Frame(files.name, partial(self._load, files), load_truth, files.stamps_ns)
 
     def _load(self, files: Files) -> Inputs:
-        lenses = files.calibration and self.calibration(files.calibration)
+        lenses = self._calibration(files.calibration) if files.calibration else None
         return load_files(files.rgb, files.depth, lenses, self.settings)
 
     def _by_stamp(self, images: dict[str, dict[str, Path]], lenses: Path | None) -> list[Files]:
@@ -134,10 +134,9 @@ class FolderSource(Source):
 def _stamp_ns(name: str) -> int:
     """Raises ValueError for any other name. A small whole number may be a frame's number."""
     match = re.fullmatch(r"(\d{1,19})(\.\d+)?", name)
-    ns_per_count = match and _NS_PER_COUNT.get(len(match[1].lstrip("0")), match[2] and 10**9)
-    if not ns_per_count:
+    if not match or not (match[2] or len(match[1].lstrip("0")) in _NS_PER_COUNT):
         raise ValueError(name)
-    return int(Decimal(name) * ns_per_count)
+    return int(Decimal(name) * _NS_PER_COUNT.get(len(match[1].lstrip("0")), 10**9))
 
 
 def _nearest(stamped: list[tuple[int, Path]], stamp_ns: int) -> tuple[int, Path]:

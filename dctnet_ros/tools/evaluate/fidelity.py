@@ -32,7 +32,7 @@ class Measurements:
         self._stride = max(int(magnification), 1)
         filled_m = fill_holes(depth_m).depth_m
         least = np.maximum(_NOISE_DEVIATIONS * noise.at(filled_m), np.float32(SURFACE_TOLERANCE))
-        inverse, step = 1 / filled_m, math.ceil(magnification)
+        inverse, step = np.reciprocal(filled_m), math.ceil(magnification)
         down = _row_slopes(inverse.T.copy(), least.T.copy(), step).T
         self._thickness = least + _row_slopes(inverse, least, step) + down
         """The share by which a point may differ from each measurement and be on its surface."""
@@ -40,10 +40,10 @@ class Measurements:
     def score(self, depth_m: Depth) -> Scores:
         if not self._known.any():
             return {}
-        answered = np.count_nonzero(is_known(depth_m))
+        answered = int(np.count_nonzero(is_known(depth_m)))
         return {
-            "flying_pct": 100 * np.count_nonzero(self.flying(depth_m)) / max(answered, 1),
-            "erased_pct": 100 * np.count_nonzero(self.erased(depth_m)) / self._known.sum(),
+            "flying_pct": 100 * int(self.flying(depth_m).sum()) / max(answered, 1),
+            "erased_pct": 100 * int(self.erased(depth_m).sum()) / int(self._known.sum()),
         }
 
     def erased(self, depth_m: Depth) -> NDArray[np.bool_]:

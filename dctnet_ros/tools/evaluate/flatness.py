@@ -26,7 +26,7 @@ _LEAST_KNOWN = 0.9
 _ALWAYS_FLAT_RELIEF, _NEVER_FLAT_RELIEF = 0.002, 0.04
 _MOST_RELIEF_OVER_NOISE = 2.5
 _MOST_PEAK_OVER_RELIEF = 4.5
-_MOST_POINTS = 4096
+_MOST_POINTS = 2500
 _OUTLIER_DEVIATIONS = 3
 
 
@@ -66,8 +66,8 @@ class Patch:
 
     def plane(self, depth_m: Depth) -> Plane | None:
         """The best plane through the points, without outliers. None if most are unknown."""
-        points = self._points(depth_m)[0]
-        known = inliers = points[np.isfinite(points).all(axis=1)]
+        points = self._points(depth_m, 0)
+        known = inliers = points[np.isfinite(points[:, 0])]
         if 2 * len(known) < len(points):
             return None
         for _ in range(3):
@@ -77,18 +77,20 @@ class Patch:
         return Plane(centre, normal, rms_m)
 
     def score(self, depth_m: Depth) -> Scores:
-        plane, (_, right, left, below, above) = self.plane(depth_m), self._points(depth_m)
+        plane, (right, left, below, above) = self.plane(depth_m), self._points(depth_m, np.s_[1:])
         normals = np.cross(right - left, below - above)
-        normals = normals[np.isfinite(normals).all(axis=1)]
+        normals = normals[np.isfinite(normals[:, 0])]
         if plane is None or not len(normals):
             return {}
         cosines = np.abs(normals @ plane.normal) / np.linalg.norm(normals, axis=1)
         error_deg = np.degrees(np.arccos(min(float(np.median(cosines)), 1.0)))
         return {"plane_rms_mm": 1e3 * plane.rms_m, "normal_error_deg": float(error_deg)}
 
-    def _points(self, depth_m: Depth) -> Floats:
-        values_m = depth_m[self._rows, self._columns]
-        return np.asarray(self._rays * np.where(is_known(values_m), values_m, np.nan)[..., None])
+    def _points(self, depth_m: Depth, which: int | slice) -> Floats:
+        values_m = depth_m[self._rows[which], self._columns[which]]
+        return np.asarray(
+            self._rays[which] * np.where(is_known(values_m), values_m, np.nan)[..., None]
+        )
 
 
 def assumed_lens(width: int, height: int) -> Camera:

@@ -3,6 +3,8 @@
 The motion comes from colour's optical flow, so the figure owes nothing to the pipeline's tracker.
 """
 
+from typing import Any
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +19,7 @@ _FLOW_WIDTH_PX = 640
 _LEAST_FLOW_SIDE_PX = 32
 _SAME_LEVELS = 12  # A pixel whose brightness changes by more was not followed.
 _EDGE_SENSOR_PX = 3
-_MOST_POINTS = 20_000
+_MOST_POINTS = 5000
 _FEWEST_POINTS = 32
 _MOVED_OVER_MEDIAN, _NEVER_MOVED_PER_M = 6, 1e-3
 
@@ -61,13 +63,14 @@ def flicker(
     return {name: {"flicker_mm": 1e3 * float(each.mean())} for name, each in changes_m.items()}
 
 
-def _origins(grey: NDArray[np.generic], grey_before: NDArray[np.generic]) -> Depth:
+def _origins(grey: NDArray[Any], grey_before: NDArray[Any]) -> Depth:
     """H×W×2: where each pixel was in the frame before."""
     height, width = grey.shape
     shrink = min(_FLOW_WIDTH_PX / width, 1)
     size = round(width * shrink), max(round(height * shrink), _LEAST_FLOW_SIDE_PX)
     small = (cv2.resize(each, size, interpolation=cv2.INTER_AREA) for each in (grey, grey_before))
-    flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST).calc(*small, None)
+    tracker: Any = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
+    flow = tracker.calc(*small, None)
     flow_px = cv2.resize(flow, (width, height)) * np.divide((width, height), size)
     return np.asarray(pixel_grid(width, height) + flow_px, np.float32)
 

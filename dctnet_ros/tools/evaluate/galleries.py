@@ -160,31 +160,31 @@ def _edges(rgb: Rgb, depths_m: dict[str, Depth], rays: Depth, box: Box) -> Secti
     scale = Scale.of_depth(zoomed_m[METHODS["nearest"]])
     color, rays = rgb[box.window], rays[box.window]
     outlined = [Picture.of_image(edge_picture(color, v), k) for k, v in zoomed_m.items()]
-    clouds = [_side_view(rays, depth_m, scale, name) for name, depth_m in zoomed_m.items()]
     blocks: list[str | Gallery] = [
         "The yellow box, enlarged, with a range of colours of its own.",
         scale.gallery(zoomed_m),
         "The edges of depth, in magenta, should lie on the outlines of objects.",
         Gallery(outlined, len(outlined)),
-        "The same points, seen from the side. Trails between two surfaces are flying points.",
-        Gallery(clouds, len(clouds)),
+        "The same points, seen from the side.",
+        Gallery([_side_views(rays, zoomed_m, scale)], 1),
     ]
     return Section("Edges", blocks)
 
 
-def _side_view(rays: Depth, depth_m: Depth, scale: Scale, caption: str) -> Picture:
-    step = 1 + int((depth_m.size / _MOST_CLOUD_POINTS) ** 0.5)
-    rays, depth_m = rays[::step, ::step], depth_m[::step, ::step]
+def _side_views(rays: Depth, depths_m: dict[str, Depth], scale: Scale) -> Picture:
+    step = 1 + int((rays[..., 0].size / _MOST_CLOUD_POINTS) ** 0.5)
     slack_m = (scale.high - scale.low) / 10
-    range_m = scale.low - slack_m, scale.high + slack_m
-    heights_m = np.nan_to_num(-np.multiply.outer(rays[..., 1], range_m))
-    figure = Figure((3, 2.6), layout="constrained")
-    axes = figure.add_subplot(xlabel="Depth (m)", ylabel="Height (m)", xlim=range_m)
-    axes.plot(
-        depth_m.ravel(), -(rays[..., 1] * depth_m).ravel(), "k.", markersize=1, markeredgewidth=0
-    )
-    axes.set_ylim(heights_m.min() - 1e-3, heights_m.max() + 1e-3)
-    return Picture.of_figure(figure, caption)
+    figure = Figure((3 * len(depths_m), 2.6))
+    views = figure.subplots(1, len(depths_m), sharex=True, sharey=True)
+    for axes, (name, whole_m) in zip(views, depths_m.items(), strict=True):
+        depth_m = whole_m[::step, ::step].ravel()
+        depth_m = np.where(
+            abs(depth_m.clip(scale.low, scale.high) - depth_m) < slack_m, depth_m, np.nan
+        )
+        axes.plot(depth_m, -rays[::step, ::step, 1].ravel() * depth_m, "k.", ms=1.2, mew=0)
+        axes.set(title=name, xlabel="Depth (m)")
+    views[0].set_ylabel("Height (m)")
+    return Picture.of_figure(figure, "Trails between two surfaces are flying points")
 
 
 def _difference(example: Comparison) -> Section:
