@@ -14,18 +14,22 @@ POINT = np.dtype([("x", "<f4"), ("y", "<f4"), ("z", "<f4"), ("rgb", "<f4")])
 
 
 def organised_cloud(
-    depth_m: NDArray[np.float32], rgb: NDArray[np.uint8], camera: Camera
+    depth_m: NDArray[np.float32], rgb: NDArray[np.uint8], camera: Camera, stride: int = 1
 ) -> NDArray[np.void]:
-    """H×W `POINT`s in the camera's frame, on undistorted rays. NaN where depth isn't finite."""
+    """H×W `POINT`s in the camera's frame, on undistorted rays. NaN where depth isn't finite.
+
+    A `stride` keeps the first of that many rows and columns.
+    """
     shape = (camera.height, camera.width)
     if depth_m.shape != shape or rgb.shape != (*shape, 3):
         raise InputError(
             f"a {camera.width}x{camera.height} camera can't describe depth of shape"
             f" {depth_m.shape} and colour of shape {rgb.shape}"
         )
+    depth_m, rgb = depth_m[::stride, ::stride], rgb[::stride, ::stride]
     fields = np.empty(4 * depth_m.size, np.float32)
-    _fill(np.ravel(depth_m), np.ravel(rgb), _rays(camera), fields)
-    return fields.view(POINT).reshape(shape)
+    _fill(np.ravel(depth_m), np.ravel(rgb), _rays(camera, stride), fields)
+    return fields.view(POINT).reshape(depth_m.shape)
 
 
 def range_to_z(range_m: NDArray[np.float32], camera: Camera) -> NDArray[np.float32]:
@@ -39,8 +43,8 @@ def _cosines(camera: Camera) -> NDArray[np.float32]:
 
 
 @lru_cache(maxsize=1)
-def _rays(camera: Camera) -> NDArray[np.float32]:
-    return camera.rays().astype(np.float32).ravel()
+def _rays(camera: Camera, stride: int) -> NDArray[np.float32]:
+    return camera.rays()[::stride, ::stride].astype(np.float32).ravel()
 
 
 @compiled

@@ -44,10 +44,10 @@ class Cloud:
         if len(self._xyz) < _FEWEST_SAMPLES:
             raise InputError("the point cloud has next to no measurements to tell its lens from")
         fits = [
-            (self._error_px(lens), lens)
+            (self._error_px(fit), fit)
             for is_distorted in (False, True)
             for rotation in (np.eye(3), _OPTICAL_TO_BODY)
-            if (lens := self._fit(rotation, is_distorted))
+            if (fit := self._fit(rotation, is_distorted))
         ]
         fits.sort(key=lambda fit: max(fit[0], _EXACT_PX))  # Of exact ones, the pinhole is first.
         if fits and fits[0][0] < _TOLERANCE_PX:

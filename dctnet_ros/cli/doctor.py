@@ -11,8 +11,8 @@ from dctnet_ros.cli import options
 
 
 def doctor(
-    bag: Annotated[
-        Path | None, typer.Argument(help="A recording. Without one, the live ROS graph.")
+    recording: Annotated[
+        Path | None, typer.Argument(metavar="[BAG|FOLDER]", help="Without one, the live ROS graph.")
     ] = None,
     seconds: Annotated[int, typer.Option(min=1, max=600, help="How long to listen.")] = 3,
     camera: options.CameraOption = None,
@@ -20,17 +20,19 @@ def doctor(
     rgb_topic: options.RgbTopicOption = None,
     depth_topic: options.DepthTopicOption = None,
     depth_unit_m: options.DepthUnitOption = None,
+    calibration: options.CalibrationOption = None,
 ) -> None:
     """Find a camera's topics, check them, and print the launch line or the fix."""
     from dctnet_ros.settings import Settings
     from dctnet_ros.tools.doctor.diagnosis import diagnose
+    from dctnet_ros.tools.doctor.findings import has_fault
     from dctnet_ros.tools.ros_graph import require_ros
 
     logging.getLogger("dctnet_ros.recordings.discovery").disabled = True  # The findings name them.
     topics = {"rgb_topic": rgb_topic, "depth_topic": depth_topic}
     settings = Settings.load(params, camera=camera, depth_unit_m=depth_unit_m, **topics)
-    if bag:
-        diagnosis = diagnose(bag, settings, params)
+    if recording:
+        diagnosis = diagnose(recording, settings, params, calibration=calibration)
     else:
         require_ros()
         from dctnet_ros.tools.doctor.survey import survey
@@ -39,5 +41,5 @@ def doctor(
             heard = Path(scratch, "heard")
             diagnosis = diagnose(heard, settings, params, survey(settings, seconds, heard))
     typer.echo(diagnosis)
-    if not diagnosis.launch_line:
+    if has_fault(diagnosis.findings):
         raise typer.Exit(1)

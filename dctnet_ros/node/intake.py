@@ -1,5 +1,6 @@
-"""Pairs the images as they arrive, and hands each pair on with its calibration."""
+"""Pairs the images as they arrive, and hands each pair on with its calibration. Needs no ROS."""
 
+import math
 import time
 from collections import deque
 from collections.abc import Callable
@@ -8,70 +9,111 @@ from typing import Any
 from dctnet_ros.camera.pairing import EMPTY_DEPTH_STAMP, NO_PARTNER, Pair, Pairer, stamp_ns
 from dctnet_ros.node.filter_pairer import FilterPairer
 from dctnet_ros.settings import Settings
-from dctnet_ros.stream.counters import DROPPED, PAIRS, RECEIVED, Counters
-from dctnet_ros.stream.health import explain_unpaired
+from dctnet_ros.stream.counters import DEPTH_ONLY, DROPPED, PAIRS, RECEIVED, Counters
+from dctnet_ros.stream.health import explain_lag, explain_unpaired
 from dctnet_ros.stream.rig import MessagePair, Rig
 
 # Drivers send camera_info just after its image, and TF is discovered apart from both.
 _CALIBRATION_WAIT_S = 0.3
-_UNPAIRED_AFTER_S = 2.0
+_FIRST_COLOR_WAIT_S = 2.0
+_RECENT_S = 2.0
+_REPORTS_REMEMBERED, _TOO_MANY_RESTARTS = 5, 4
+# After a pause, what queued up meanwhile arrives in a burst. It shows by how far its stamps lag.
+_PAUSE_S, _BURST_S, _STALE_LAG_S = 1.0, 1.0, 0.5
 
 
 class Intake:
-    """For one thread. Call `poll` often, and at `pairer.deadline_ns`."""
+    """For one thread. Call `poll` ten times a second, and at `pairer.deadline_ns`."""
 
     def __init__(
-        self, settings: Settings, counters: Counters, on_pair: Callable[[MessagePair], None]
+        self,
+        settings: Settings,
+        counters: Counters,
+        on_pair: Callable[[MessagePair], None],
+        clock: Callable[[], float] = time.monotonic,
     ) -> None:
         pairer = FilterPairer if settings.sync == "message_filters" else Pairer
-        self.pairer: Pairer | FilterPairer = pairer(settings.sync_tolerance_s)
+        self.pairer: Pairer = pairer(settings.sync_tolerance_s)
+        self.rig = Rig(settings)
         self.heard_s: dict[str, float] = {}
         """When an image last came, by role."""
-        self._rig = Rig(settings)
-        self._counters = counters
-        self._on_pair = on_pair
+        self._counters, self._on_pair, self._clock = counters, on_pair, clock
         self._counted_unpaired = 0
-        self._drop_history = deque([self.pairer.drops.copy()], maxlen=5)
-        self._paired_s = time.monotonic()
+        self._reports = deque([(self.pairer.drops.copy(), 0)], maxlen=_REPORTS_REMEMBERED)
+        self._paired_s = self._first_depth_s = self._awake_s = math.inf
+        self._alone_s = self._resumed_s = -math.inf
+        self._delays_s: dict[str, float] = {}
+        self._last_rgb: Any = None
         self._held: Pair | None = None
         self._unsettled_since_s: float | None = None
 
+    def configure(self, settings: Settings) -> None:
+        self.rig.settings, self.pairer.tolerance_s = settings, settings.sync_tolerance_s
+
     def add_image(self, role: str, image: Any) -> None:
-        self.heard_s[role] = time.monotonic()
+        now_s = self.heard_s[role] = self._wake()
         self._counters.count(RECEIVED + role)
+        delay_s = now_s - stamp_ns(image) / 1e9
+        is_in_burst = now_s - self._resumed_s < _BURST_S
+        if is_in_burst and delay_s > self._delays_s.get(role, -math.inf) + _STALE_LAG_S:
+            self._counters.count(DROPPED + "stale", role == "depth")
+            return
+        self._delays_s[role] = min(delay_s, self._delays_s[role]) if is_in_burst else delay_s
+        if role == "rgb":
+            self._last_rgb = image
+        else:
+            self._first_depth_s = min(self._first_depth_s, now_s)
+        self.pairer.lets_depth_go_alone = (
+            self._last_rgb is not None or now_s - self._first_depth_s > _FIRST_COLOR_WAIT_S
+        )
         add = self.pairer.add_color if role == "rgb" else self.pairer.add_depth
-        self._take(add(stamp_ns(image), image, time.monotonic_ns()))
+        self._take(add(stamp_ns(image), image, round(now_s * 1e9)))
 
     def add_info(self, role: str, camera_info: Any) -> None:
-        self._rig.add_info(role, camera_info)
+        self.rig.add_info(role, camera_info)
         self._release()
 
-    def add_transforms(self, tf_message: Any) -> None:
-        self._rig.add_transforms(tf_message)
+    def add_transforms(self, is_static: bool, tf_message: Any) -> None:
+        self.rig.add_transforms(tf_message, is_static)
         self._release()
 
     def poll(self) -> None:
-        self._take(self.pairer.poll(time.monotonic_ns()))
+        self._take(self.pairer.poll(self._wake() * 1e9))
         self._release()
 
     def problems(self) -> list[str]:
-        """Why images don't pair, if they don't. Call once for each report."""
-        drops = self.pairer.drops
-        self._drop_history.append(drops.copy())
-        recent = drops - self._drop_history[0]
-        tolerance_s = self._rig.settings.sync_tolerance_s
-        # A slow camera takes seconds to fill the queue, so don't wait for the first drop.
-        if not recent and time.monotonic() - self._paired_s < _UNPAIRED_AFTER_S:
-            return []
-        reason = explain_unpaired(recent, self.pairer.offset_s, tolerance_s)
-        return [reason] if reason else []
+        """What is wrong with the images' timing, if anything. Call once for each report."""
+        now_s, pairer = self._clock(), self.pairer
+        self._reports.append((pairer.drops.copy(), pairer.restarts))
+        drops_before, restarts_before = self._reports[0]
+        is_alone = now_s - self._alone_s < _RECENT_S
+        is_pairing = 0 <= now_s - self._paired_s < _RECENT_S
+        offset_s = pairer.offset_s if is_alone or not is_pairing else None
+        problems = [
+            is_alone and "colour is missing, so depth goes out without it, at a lambda_gain of 0",
+            explain_unpaired(pairer.drops - drops_before, offset_s, pairer.tolerance_s),
+            is_pairing and explain_lag(pairer.lag_s),
+            pairer.restarts - restarts_before >= _TOO_MANY_RESTARTS
+            and "the stamps keep repeating or going back. Is the driver frozen, or running twice?",
+        ]
+        return [problem for problem in problems if problem]
+
+    def _wake(self) -> float:
+        """The time. If this process has been paused, nothing that it holds is of any use."""
+        now_s = self._clock()
+        if now_s - self._awake_s > _PAUSE_S:
+            self._resumed_s, self._held = now_s, None
+            self.pairer.clear()
+        self._awake_s = now_s
+        return now_s
 
     def _take(self, pairs: list[Pair]) -> None:
         unpaired = self.pairer.drops[NO_PARTNER] + self.pairer.drops[EMPTY_DEPTH_STAMP]
         self._counters.count(DROPPED + "unpaired", unpaired - self._counted_unpaired)
         self._counted_unpaired = unpaired
         for pair in pairs:
-            self._paired_s = time.monotonic()
+            if pair.color is not None:
+                self._paired_s = self._clock()
             self._counters.count(PAIRS)
             if self._held:
                 self._counters.count(DROPPED + "no_calibration")
@@ -80,14 +122,24 @@ class Intake:
 
     def _release(self) -> None:
         """Hand on the held pair, unless its calibration went missing only a moment ago."""
+        now_s = self._wake()
         if not self._held:
             return
-        pair = self._rig.pair(self._held.color, self._held.depth)
-        if pair.settled:
+        color, depth = self._held
+        pair = (
+            self.rig.alone(depth, self._last_rgb) if color is None else self.rig.pair(color, depth)
+        )
+        if pair and pair.settled:
             self._unsettled_since_s = None
         else:
-            self._unsettled_since_s = self._unsettled_since_s or time.monotonic()
-            if time.monotonic() - self._unsettled_since_s < _CALIBRATION_WAIT_S:
+            self._unsettled_since_s = self._unsettled_since_s or now_s
+            if now_s - self._unsettled_since_s < _CALIBRATION_WAIT_S:
                 return
         self._held = None
+        if not pair:
+            self._counters.count(DROPPED + "no_calibration")
+            return
+        if not pair.has_color:
+            self._alone_s = now_s
+            self._counters.count(DEPTH_ONLY)
         self._on_pair(pair)

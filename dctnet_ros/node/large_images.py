@@ -11,9 +11,9 @@ _MIB = 1 << 20
 _M_TRIM_THRESHOLD = -1
 _M_MMAP_THRESHOLD = -3
 _M_ARENA_MAX = -8
-_PROFILE_VARIABLE = "FASTRTPS_DEFAULT_PROFILES_FILE"
+_BEFORE_FAST_DDS_3 = ("humble", "iron", "jazzy")
 _USERS_OWN_TRANSPORTS = (
-    _PROFILE_VARIABLE,
+    "FASTRTPS_DEFAULT_PROFILES_FILE",
     "FASTDDS_DEFAULT_PROFILES_FILE",
     "FASTDDS_BUILTIN_TRANSPORTS",
 )
@@ -22,7 +22,13 @@ _USERS_OWN_TRANSPORTS = (
 def tune_process() -> None:
     reuse_freed_memory()
     if _may_choose_transports():
-        os.environ[_PROFILE_VARIABLE] = str(profile_path())
+        os.environ[profile_variable()] = str(profile_path())
+
+
+def profile_variable() -> str:
+    """Kilted renamed it, and warns of the old name. The wheels, with no ROS_DISTRO, are Jazzy's."""
+    is_old = (os.environ.get("ROS_DISTRO") or "jazzy") in _BEFORE_FAST_DDS_3
+    return "FASTRTPS_DEFAULT_PROFILES_FILE" if is_old else "FASTDDS_DEFAULT_PROFILES_FILE"
 
 
 def profile_path() -> Path:

@@ -1,20 +1,26 @@
-"""The node: it wires the inputs to the pipeline and that to the outputs, and watches over them."""
+"""The node: it wires the inputs to the worker and that to the outputs, and watches over them."""
 
+import argparse
 import logging
 import math
+import re
+import threading
 import time
 
+import rclpy
 from rclpy.clock import Clock, ClockType
+from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
+from rclpy.signals import SignalHandlerOptions
+from rclpy.utilities import remove_ros_args
 
-from dctnet_ros.errors import DctnetError
-from dctnet_ros.node.diagnostics import IDLE, PERIOD_S, Diagnostics
-from dctnet_ros.node.inlets import HAS_TF, Inlets
+from dctnet_ros.errors import DctnetError, InputError
+from dctnet_ros.node.diagnostics import IDLE, PERIOD_S, Diagnostics, forward_logs
+from dctnet_ros.node.inlets import Inlets
 from dctnet_ros.node.intake import Intake
-from dctnet_ros.node.log import forward_logs
 from dctnet_ros.node.outlets import Outlets
-from dctnet_ros.node.parameters import LIVE_PARAMETER, declare_settings, with_remapped_topics
-from dctnet_ros.node.scheduler import Pipeline
+from dctnet_ros.node.parameters import Parameters
+from dctnet_ros.node.worker import Worker
 from dctnet_ros.settings.files import NODE_NAME
 from dctnet_ros.stream.counters import Counters
 from dctnet_ros.stream.rig import MessagePair
@@ -24,7 +30,35 @@ logger = logging.getLogger(__name__)
 _TICK_S = 0.1
 # With no subscriber, a pair still goes through this often: it builds the engine and shows faults.
 _IDLE_PERIOD_S = 1.0
-_SHOW_FAILURE_S = 3.0
+_STOP_TIMEOUT_S = 2.0
+_USAGE = "dctnet_node [--ros-args [-p camera:=PRESET] [-p NAME:=VALUE] [--params-file FILE]]"
+
+
+def run(interrupted: threading.Event) -> None:
+    """Start ROS, spin the node, and take both down in order."""
+    try:
+        argparse.ArgumentParser("dctnet_node", _USAGE).parse_args(remove_ros_args()[1:])
+        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+        node = DctnetNode()
+    except (RuntimeError, ValueError) as error:  # Its parser's errors, with C source positions.
+        reason = re.sub(r", at \S+:\d+", "", " ".join(str(error).split()))
+        raise InputError(f"ROS can't start: {reason}") from error
+    executor = SingleThreadedExecutor()
+    worker = None
+    try:
+        worker = node.start()
+        executor.add_node(node)
+        while not interrupted.is_set():
+            executor.spin_once()  # The node's timers end each wait.
+    except DctnetError as error:
+        logger.error("%s", error)
+        raise
+    finally:
+        if worker:
+            worker.stop(_STOP_TIMEOUT_S)
+        executor.shutdown()
+        node.destroy_node()
+        rclpy.shutdown()
 
 
 class DctnetNode(Node):
@@ -34,11 +68,11 @@ class DctnetNode(Node):
         super().__init__(NODE_NAME)
         forward_logs(self.get_logger())
 
-    def start(self) -> Pipeline:
-        """Raises InputError for bad parameters. The caller stops the pipeline."""
-        self._settings = with_remapped_topics(self, declare_settings(self))
+    def start(self) -> Worker:
+        """Raises InputError for bad parameters. The caller stops the worker."""
+        settings = Parameters(self, lambda changed: self._intake.configure(changed)).settings
         counters = Counters()
-        self._intake = Intake(self._settings, counters, self._submit)
+        self._intake: Intake = Intake(settings, counters, self._submit)
         self._inlets: Inlets | None = None
         self._outlets = Outlets(self)
         self._diagnostics = Diagnostics(self, counters)
@@ -47,51 +81,41 @@ class DctnetNode(Node):
         steady = Clock(clock_type=ClockType.STEADY_TIME)
         self.create_timer(_TICK_S, self._tick, clock=steady)
         self.create_timer(PERIOD_S, self._report, clock=steady)
-        self._pipeline = Pipeline(self._settings, counters, self._outlets.publish)
-        return self._pipeline
+        self._worker = Worker(settings, counters, self._outlets.publish)
+        return self._worker
 
     def _tick(self) -> None:
-        if self._pipeline.fatal:
-            raise DctnetError(self._pipeline.fatal)
+        if self._worker.fatal:
+            raise DctnetError(self._worker.fatal)
         if self._inlets:
+            stream = self._worker.stream
+            self._intake.pairer.clock_offset_s = getattr(stream, "clock_offset_s", 0.0)
             self._inlets.adapt()
             self._inlets.poll()
-        elif upsample := self._pipeline.upsample:
-            self._inlets = Inlets(self, self._settings, self._intake)
-            topics = self._settings.topics()
+        elif upsample := self._worker.upsample:
+            self._inlets = Inlets(self, self._intake)
+            topics = self._intake.rig.settings.topics()
             logger.info("back end %s: %s", upsample.backend.name, upsample.backend.reason)
             logger.info("listening to %s and %s", topics["rgb"], topics["depth"])
 
     def _submit(self, pair: MessagePair) -> None:
         if self._outlets.wanted() or time.monotonic() - self._submitted_s > _IDLE_PERIOD_S:
             self._submitted_s = time.monotonic()
-            self._pipeline.submit(pair, float(self.get_parameter(LIVE_PARAMETER).value))
+            self._worker.submit(pair)
 
     def _report(self) -> None:
-        recent = self._diagnostics.measure()
-        upsample = self._pipeline.upsample
+        worker, upsample = self._worker, self._worker.upsample
         if not upsample or not self._inlets:
-            self._diagnostics.report(recent, "loading the model", [], self._settings.backend)
+            self._diagnostics.report("loading the model", [], self._intake.rig.settings.backend, {})
             return
-        unpaired = self._intake.problems()
-        missing = self._inlets.problems() or unpaired
-        problems = missing + self._inlets.likely_losses() if missing else self._frame_problems()
-        working = time.monotonic() - self._pipeline.finished_s < _SHOW_FAILURE_S
-        idle = IDLE if working and not self._outlets.wanted() else ""
-        state = upsample.backend.activity or idle
-        problems += self._outlets.problems()
-        self._diagnostics.report(recent, state, problems, upsample.backend.name)
-
-    def _frame_problems(self) -> list[str]:
-        problems = []
-        failed_s, reason = self._pipeline.failure
-        if failed_s > min(self._pipeline.finished_s, time.monotonic() - _SHOW_FAILURE_S):
-            problems.append(reason)
-            if "/tf_static" in reason and not HAS_TF:
-                problems.append("tf2_msgs is not installed, so /tf_static can't be read")
-        if not self._pipeline.calibrated:
-            problems.append(
-                f"no camera_info on {self._settings.topics()['rgb_info']}, so depth goes out "
-                "without camera_info or points"
-            )
-        return problems
+        silent, timing = self._inlets.problems(), self._intake.problems()
+        losses = self._inlets.likely_losses() if silent or timing else []
+        frames = worker.problems() if worker.is_working or not silent else []
+        problems = silent + timing + losses + frames + self._inlets.tf_problems()
+        idle = IDLE if worker.is_working and not self._outlets.wanted() else ""
+        self._diagnostics.report(
+            upsample.backend.activity or idle,
+            problems + self._outlets.problems(),
+            upsample.backend.name,
+            worker.stream.figures if worker.stream else {},
+        )

@@ -1,14 +1,14 @@
 """The node's output topics."""
 
 import time
-from typing import Any
 
 from rclpy.node import Node
 from rclpy.qos import QoSProfile
 
 from dctnet_ros.node.messages import build_message, message_type
 from dctnet_ros.node.subscription import PublisherEventCallbacks
-from dctnet_ros.stream.outputs import OUTPUTS
+from dctnet_ros.stream.outputs import COLOR_OUTPUT, OUTPUTS
+from dctnet_ros.stream.rig import MessagePair
 from dctnet_ros.upsampler import Result
 
 # Reliable, which serves every subscriber. Short, so that a slow one gets new frames, not a backlog.
@@ -32,13 +32,16 @@ class Outlets:
     def wanted(self) -> bool:
         return any(publisher.get_subscription_count() for publisher in self._publishers.values())
 
-    def publish(self, header: Any, result: Result) -> bool:
+    def publish(self, pair: MessagePair, result: Result) -> bool:
         """Compute and send the outputs that have a subscriber. Returns whether any had."""
         sent = False
         for topic, publisher in self._publishers.items():
             output = OUTPUTS[topic]
-            if publisher.get_subscription_count() and (fields := output.fields(result)):
-                publisher.publish(build_message(output.type_name, header, fields))
+            is_due = publisher.get_subscription_count() and (
+                pair.has_color or topic != COLOR_OUTPUT
+            )
+            if is_due and (fields := output.fields(result, pair.settings)):
+                publisher.publish(build_message(output.type_name, pair.header, fields))
                 sent = True
         return sent
 

@@ -91,7 +91,7 @@ class BagSource(Source):
     def _frames_with(self, topic: ImageTopic) -> Iterator[Frame]:
         """Each frame waits for its truth until a later one has found its own, or time is up."""
         truths = self._truth_reader(topic)
-        pairer = patient_pairer(self.settings.sync_tolerance_s)
+        pairer = patient_pairer(self.settings.sync_tolerance_s / 2)  # No gap is corrected here.
         waiting: deque[TimedPair] = deque()
 
         def released(matches: Iterable[Any], now_ns: float) -> Iterator[Frame]:

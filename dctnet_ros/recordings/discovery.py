@@ -4,19 +4,20 @@ import logging
 import posixpath
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
+from dctnet_ros.camera.codecs import encoding_of
 from dctnet_ros.errors import InputError
 from dctnet_ros.settings import PRESETS, Settings
-from dctnet_ros.stream.health import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE
+from dctnet_ros.stream.health import CAMERA_INFO, POINT_CLOUD, TRANSPORT_TYPES
 
 logger = logging.getLogger(__name__)
 FirstMessage = Callable[[str], Any]
 
 TRUTH_TOPIC = "depth_truth/image_raw"
-TRANSPORTS = ("raw", "compressedDepth", "compressed")  # Best first.
 DEPTH_FORMATS = re.compile(r"16UC1|32FC1|mono16|compressedDepth")
 NEVER_INPUT = re.compile(r"(^|/)depth_(hr|truth)/")
 NEVER_DEPTH = re.compile(r"\b(ir|infra\w*|amplitude|confidence|intensity|thermal|disparity)\b")
@@ -30,15 +31,18 @@ class ImageTopic:
 
     name: str
     info: str | None = None
+    is_cloud: bool = False
 
     @property
     def transport(self) -> str:
         last = posixpath.basename(self.name)
-        return last if last in TRANSPORTS else "raw"
+        if self.is_cloud:
+            return "points"
+        return last if last in TRANSPORT_TYPES.keys() - {"points"} else "raw"
 
     @property
     def base(self) -> str:
-        return self.name.removesuffix(f"/{self.transport}")
+        return self.name if self.is_cloud else self.name.removesuffix(f"/{self.transport}")
 
     @property
     def is_named_rectified(self) -> bool:
@@ -102,18 +106,24 @@ def find_topics(
 class _Finder:
     def __init__(self, types: Mapping[str, str], first_message: FirstMessage) -> None:
         self._types, self._first_message = types, first_message
-        names = sorted(name for name, kind in types.items() if kind in (IMAGE, COMPRESSED_IMAGE))
-        self._images = [ImageTopic(name) for name in names]
-        if not names:
+        names = sorted(name for name, kind in types.items() if kind in TRANSPORT_TYPES.values())
+        self._images = [ImageTopic(name, is_cloud=types[name] == POINT_CLOUD) for name in names]
+        if all(image.is_cloud for image in self._images):
             others = ", ".join(sorted(types)[:12]) or "none"
             raise InputError(f"there are no image topics (topics with messages: {others})")
 
     def input(self, role: str, settings: Settings) -> ImageTopic:
         wanted, transport = (getattr(settings, f"{role}_{key}") for key in ("topic", "transport"))
         is_given = bool(settings.camera) or wanted != getattr(Settings(), f"{role}_topic")
-        if is_given and (named := self.named(role, wanted, True, transport)):
-            return named
-        ranks = {image: self._rank(role, image) for image in self._images}
+        if is_given:
+            wanted = settings.topics()[role] if transport == "points" else wanted
+            if named := self.named(role, wanted, True, transport):
+                return named
+        ranks = {
+            image: self._rank(role, image)
+            for image in self._images
+            if image.is_cloud or transport != "points"
+        }
         best = min(filter(None, ranks.values()), default=0)
         if not best:
             raise InputError(f"there is no {ROLE_NAMES[role]} image topic ({self._listing()})")
@@ -146,9 +156,14 @@ class _Finder:
         """1 for the likeliest topics, more for the others, and 0 for those that can't serve."""
         words = re.sub(r"[_/]", " ", image.base.lower())
         message = self._first_message(image.name)
-        encoding = getattr(message, "encoding", "") or getattr(message, "format", "")
+        if image.is_cloud:  # Only where there is no depth image, and only an organised one.
+            is_usable = role == "depth" and message and not NEVER_INPUT.search(image.name)
+            return 4 + bool(DERIVED.search(words)) if is_usable and message.height > 1 else 0
+        encoding = ""
+        with suppress(InputError):
+            encoding = encoding_of(message)
         # A bare format such as "png" says nothing of the pixels, so the name decides.
-        is_bare = not hasattr(message, "encoding") and ";" not in encoding
+        is_bare = encoding == getattr(message, "format", "") and ";" not in encoding
         is_depth = bool(DEPTH_FORMATS.search(encoding)) or (is_bare and _is_named_depth(image))
         is_infrared = bool(NEVER_DEPTH.search(words))
         if NEVER_INPUT.search(image.name) or (is_depth if role == "rgb" else is_infrared):
@@ -172,7 +187,7 @@ def _only(role: str, candidates: list[ImageTopic], transport: str) -> ImageTopic
             f"several topics could be the {ROLE_NAMES[role]}: {', '.join(bases)}. "
             f"Choose with --{role}-topic" + (" or --camera" if role != "truth" else "")
         )
-    return min(candidates, key=lambda image: (transport, *TRANSPORTS).index(image.transport))
+    return min(candidates, key=lambda image: (transport, *TRANSPORT_TYPES).index(image.transport))
 
 
 def _preset_depth_info(rgb: ImageTopic, depth: ImageTopic) -> str:

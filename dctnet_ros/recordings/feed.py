@@ -25,7 +25,7 @@ class TimedPair(NamedTuple):
 
 
 def patient_pairer(tolerance_s: float) -> Pairer:
-    return Pairer(tolerance_s, max_wait_s=LONGEST_WAIT_S, capacity=MOST_WAITING)
+    return Pairer(tolerance_s, max_wait_s=LONGEST_WAIT_S)
 
 
 class RigReader:
@@ -99,6 +99,10 @@ class Feed:
     def flush(self) -> list[TimedPair]:
         """The pairs that still wait when the bag ends."""
         return self._settle(self._pairer.flush(), 0)
+
+    @property
+    def lag_s(self) -> float:
+        return self._pairer.lag_s
 
     def losses(self) -> Counter[str]:
         return self._pairer.drops + self._damaged

@@ -105,7 +105,7 @@ class FolderSource(Source):
             if abs(color_ns - depth_ns) <= tolerance_ns:
                 near = [_nearest(truths, color_ns)] if truths else []
                 truth = next(
-                    (path for at, path in near if abs(at - color_ns) <= tolerance_ns), None
+                    (path for at, path in near if abs(at - color_ns) <= tolerance_ns / 2), None
                 )
                 files.append(Files(color.stem, color, depth, truth, lenses, (color_ns, depth_ns)))
         if not files:

@@ -72,7 +72,7 @@ class Settings:
         "nearest", Choice(("nearest", "message_filters")), "What pairs colour with depth"
     )
     sync_tolerance_s: float = _parameter(
-        0.02, Number(0.0, 1.0), "The largest difference between the stamps of a pair"
+        0.04, Number(0.0, 1.0), "The largest difference between the stamps of a pair"
     )
     rgb_topic: str = _parameter("rgb/image_raw", Topic(), "The colour image's base topic")
     depth_topic: str = _parameter("depth/image_raw", Topic(), "The depth image's base topic")

@@ -6,7 +6,11 @@ from collections.abc import Mapping
 
 BACKEND = "backend"
 PAIRS = "pairs"
+DEPTH_ONLY = "depth_only"
+"""Those of the PAIRS that had no colour."""
 PUBLISHED = "published"
+STREAM = "stream/"
+"""Followed by the name of a figure of `Result.stream`."""
 RECEIVED = "received/"
 """Followed by `rgb` or `depth`."""
 DROPPED = "dropped/"
@@ -15,12 +19,12 @@ TOTAL_MS = "total_ms/"
 """Followed by a stage: its time summed over all published frames."""
 
 DROP_CAUSES = {
-    "unpaired": "no colour image was near enough in time",
+    "unpaired": "no colour image of its own was near enough in time",
     "busy": "a newer pair arrived before this one's turn",
     "no_calibration": "camera_info or TF was missing or unusable",
     "bad_input": "an image could not be used",
     "backend": "the back end failed",
-    "stale": "it grew old while the back end was starting",
+    "stale": "it grew old while the node was stalled or paused",
 }
 
 
@@ -28,7 +32,7 @@ class Counters:
     """Totals since the start, which any thread may add to."""
 
     def __init__(self) -> None:
-        keys = (RECEIVED + "rgb", RECEIVED + "depth", PAIRS, PUBLISHED)
+        keys = (RECEIVED + "rgb", RECEIVED + "depth", PAIRS, DEPTH_ONLY, PUBLISHED)
         self._totals = Counter(dict.fromkeys((*keys, *(DROPPED + c for c in DROP_CAUSES)), 0))
         self._total_ms: dict[str, float] = {}
         self._lock = threading.Lock()

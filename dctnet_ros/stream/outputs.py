@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -11,18 +12,20 @@ from dctnet_ros.camera.cloud import POINT, organised_cloud
 from dctnet_ros.camera.codecs import encode_millimetres
 from dctnet_ros.camera.preview import colorize
 from dctnet_ros.guard import Label
+from dctnet_ros.settings import Settings
 from dctnet_ros.stream.health import CAMERA_INFO, IMAGE, POINT_CLOUD
 from dctnet_ros.upsampler import Result
 
 Fields = dict[str, Any]
 
+COLOR_OUTPUT = "depth_hr/rgb"
 _PREVIEW_RANGE_M = (0.3, 8.0)  # Fixed, so that a colour means one distance in every frame.
 _POINT_FIELD_FLOAT32 = 7
 
 
 class Output(NamedTuple):
     type_name: str
-    fields: Callable[[Result], Fields | None]
+    fields: Callable[[Result, Settings], Fields | None]
     """None when the message needs a calibration and there was none."""
 
 
@@ -38,7 +41,7 @@ def image_fields(pixels: NDArray[Any], encoding: str) -> Fields:
     }
 
 
-def _metres(result: Result) -> Fields:
+def _metres(result: Result, _: Settings) -> Fields:
     """REP 117: −Inf is too close, and +Inf is no return."""
     depth_m = result.depth_m
     if result.labels.max() >= Label.TOO_CLOSE:
@@ -48,22 +51,27 @@ def _metres(result: Result) -> Fields:
     return image_fields(depth_m, "32FC1")
 
 
-def _millimetres(result: Result) -> Fields:
+def _millimetres(result: Result, _: Settings) -> Fields:
     return image_fields(encode_millimetres(result.depth_m), "16UC1")
 
 
-def _preview(result: Result) -> Fields:
+def _confidence(result: Result, _: Settings) -> Fields:
+    return image_fields(cv2.convertScaleAbs(result.confidence, alpha=255), "mono8")
+
+
+def _preview(result: Result, _: Settings) -> Fields:
     return image_fields(colorize(result.depth_m, _PREVIEW_RANGE_M), "rgb8")
 
 
-def _camera_info(result: Result) -> Fields | None:
+def _camera_info(result: Result, _: Settings) -> Fields | None:
     return info_fields(result.camera) if result.camera else None
 
 
-def _points(result: Result) -> Fields | None:
+def _points(result: Result, settings: Settings) -> Fields | None:
     if not result.camera:
         return None
-    height, width = result.depth_m.shape
+    cloud = organised_cloud(result.depth_m, result.rgb, result.camera, settings.points_stride)
+    height, width = cloud.shape
     return {
         "height": height,
         "width": width,
@@ -74,7 +82,7 @@ def _points(result: Result) -> Fields | None:
         "is_bigendian": False,
         "point_step": POINT.itemsize,
         "row_step": POINT.itemsize * width,
-        "data": _as_bytes(organised_cloud(result.depth_m, result.rgb, result.camera)),
+        "data": _as_bytes(cloud),
         "is_dense": False,
     }
 
@@ -88,8 +96,9 @@ OUTPUTS = {
     "depth_hr/camera_info": Output(CAMERA_INFO, _camera_info),
     "depth_hr/image": Output(IMAGE, _metres),
     "depth_hr/image_raw": Output(IMAGE, _millimetres),
-    "depth_hr/labels": Output(IMAGE, lambda result: image_fields(result.labels, "mono8")),
+    "depth_hr/labels": Output(IMAGE, lambda result, _: image_fields(result.labels, "mono8")),
+    "depth_hr/confidence": Output(IMAGE, _confidence),
     "depth_hr/points": Output(POINT_CLOUD, _points),
-    "depth_hr/rgb": Output(IMAGE, lambda result: image_fields(result.rgb, "rgb8")),
+    COLOR_OUTPUT: Output(IMAGE, lambda result, _: image_fields(result.rgb, "rgb8")),
     "depth_hr/preview": Output(IMAGE, _preview),
 }

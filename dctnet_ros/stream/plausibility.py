@@ -4,6 +4,8 @@
 names what is probably wrong, and takes a few milliseconds.
 """
 
+import math
+from collections import deque
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -18,6 +20,9 @@ from dctnet_ros.settings import Settings
 from dctnet_ros.stream.curvature import is_flatter_scaled
 from dctnet_ros.stream.edges import edges_are_apart
 
+RANGE = "range"
+"""The subject of the doubt that changing `depth_is_range` mends."""
+
 # No depth camera sees a whole scene nearer or farther than this, and few see one past the last.
 _NEAREST_SCENE_M, _FARTHEST_SCENE_M, _UNUSUAL_SCENE_M = 0.04, 150.0, 60.0
 _UNIT_SAMPLES, _FEWEST_UNIT_SAMPLES = 1024, 32
@@ -27,6 +32,7 @@ _OFF_CENTRE, _OFF_CENTRE_BOTH_WAYS = 0.115, 0.07
 _WIDEST_AXES_DEG = 75.0
 _HARDLY_MEASURED, _HARDLY_IN_VIEW = 0.001, 0.02
 _CHECKED_SIDE_PX = 640
+_LOOK_PERIOD_S, _SECOND_LOOK_S, _LOOKS_REMEMBERED = 1.0, 0.25, 4
 
 
 class Doubt(NamedTuple):
@@ -74,6 +80,7 @@ def doubts(
     calibration: Calibration | None,
     settings: Settings,
     aligned: Aligned | None = None,
+    is_cropped: bool = False,
 ) -> list[Doubt]:
     """Give `aligned` if the frame has been through the pipeline: its corrections then count."""
     measured = is_known(depth_m[::3, ::3] if depth_m.size > _CHECKED_SIDE_PX**2 else depth_m).mean()
@@ -85,12 +92,50 @@ def doubts(
         aligned = Registrar(scale, False, settings.depth_offset_px)(rgb, depth_m, calibration)
     found = {
         "depth": _far_scene(depth_m),
-        "camera_info": calibration and _off_centre(calibration),
-        "range": calibration and _curved(depth_m, calibration.depth, settings.depth_is_range),
+        "camera_info": calibration and not is_cropped and _off_centre(calibration),
+        RANGE: calibration and _curved(depth_m, calibration.depth, settings.depth_is_range),
         "registration": _empty(aligned.depth_m, measured, settings)
         or _apart(aligned, max(depth_m.shape), calibration is not None),
     }
     return [Doubt(subject, text) for subject, text in found.items() if text]
+
+
+class Watch:
+    """Looks at a stream about once a second. One odd frame neither raises a doubt nor ends it."""
+
+    def __init__(self) -> None:
+        self._looks: deque[dict[str, str]] = deque(maxlen=_LOOKS_REMEMBERED)
+        self._looked_s = -math.inf
+        self._circumstances: object = None
+
+    def look(
+        self,
+        time_s: float,
+        inputs: tuple[NDArray[np.uint8], NDArray[np.float32], Calibration | None],
+        settings: Settings,
+        aligned: Aligned | None = None,
+        is_cropped: bool = False,
+    ) -> list[str]:
+        """Call with every frame. Gives the texts of the doubts that stand."""
+        rgb, depth_m, calibration = inputs
+        period_s = _SECOND_LOOK_S if self._looks and self._looks[-1] else _LOOK_PERIOD_S
+        if not 0 <= time_s - self._looked_s < (_LOOK_PERIOD_S if self._standing() else period_s):
+            circumstances = settings, calibration and (calibration.color, calibration.depth)
+            if circumstances != self._circumstances:
+                self._looks.clear()
+            self._circumstances, self._looked_s = circumstances, time_s
+            self._looks.append(
+                dict(doubts(rgb, depth_m, calibration, settings, aligned, is_cropped))
+            )
+        return self._standing()
+
+    def _standing(self) -> list[str]:
+        latest = {subject: text for look in self._looks for subject, text in look.items()}
+        return [
+            text
+            for subject, text in latest.items()
+            if sum(subject in look for look in self._looks) >= min(2, len(self._looks))
+        ]
 
 
 def _scene_range_m(depth_m: NDArray[np.float32]) -> tuple[float, float]:

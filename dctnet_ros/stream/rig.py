@@ -90,7 +90,7 @@ class MessagePair:
         """False while a camera_info or a transform that this pair needs may be on its way."""
         sizes = {role: _declared_size(image) for role, image in self.images.items()}
         aligned = self.registered and sizes["rgb"] is not None and sizes["rgb"] == sizes["depth"]
-        needs_depth_info = not self._is_cloud and (not aligned or self.settings.extrinsics)
+        needs_depth_info = not self.is_cloud and (not aligned or self.settings.extrinsics)
         return not isinstance(self.pose, str) and all(
             role in self.infos and sizes[role] in (None, _declared_size(self.infos[role]))
             for role in (("rgb", "depth") if needs_depth_info else ("rgb",))
@@ -98,6 +98,7 @@ class MessagePair:
 
     def decode(self) -> Inputs:
         rgb, (depth_m, cloud_lens) = self.color(), self.depth()
+        check_units(depth_m)  # Before any fault of the calibration can hide it.
         calibration = self.calibration(rgb.shape[:2], depth_m.shape, cloud_lens)
         is_range = self.settings.depth_is_range and not cloud_lens
         return checked_inputs(rgb, depth_m, calibration, is_range)
@@ -113,7 +114,7 @@ class MessagePair:
     def depth(self) -> tuple[NDArray[np.float32], CloudLens | None]:
         """In metres, with the lens that a point cloud implies."""
         message = self.images["depth"]
-        if not self._is_cloud:
+        if not self.is_cloud:
             return decode_depth(message, self.settings.depth_unit_m), None
         cloud, known = Cloud(message), self.cloud_lenses[:]
         with suppress(MissingCalibration):
@@ -151,7 +152,7 @@ class MessagePair:
         return calibration
 
     @property
-    def _is_cloud(self) -> bool:
+    def is_cloud(self) -> bool:
         return hasattr(self.images["depth"], "point_step")
 
     def _camera(self, role: str, shape: tuple[int, ...], rectified: bool) -> Camera:
@@ -191,8 +192,9 @@ class Rig:
 
     def pair(self, rgb: Any, depth: Any) -> MessagePair:
         rgb_frame, depth_frame = (frame_name(image.header.frame_id) for image in (rgb, depth))
-        is_posed = self.settings.extrinsics and (not rgb_frame or self._has_two_lenses())
-        registered = rgb_frame == depth_frame and not is_posed
+        registered = rgb_frame == depth_frame and not (
+            self.settings.extrinsics and (not rgb_frame or self._has_own_lens(depth))
+        )
         self.needs_tf = False
         pose = NO_MOTION if registered else self._pose(rgb_frame, depth_frame)
         images, infos = {"rgb": rgb, "depth": depth}, dict(self._infos)
@@ -203,14 +205,19 @@ class Rig:
         view = last_rgb or self._infos.get("rgb")
         return replace(self.pair(view, depth), has_color=False) if view else None
 
-    def _has_two_lenses(self) -> bool:
-        """A driver that aligns depth gives it the colour's lens. Two real lenses never agree."""
+    def _has_own_lens(self, depth_image: Any) -> bool:
+        """Depth that its driver has aligned has the colour's lens, or a lens of another size."""
         with suppress(KeyError, InputError):
             color, depth = (
                 camera_from_info(info, info.width, info.height)
                 for info in (self._infos["rgb"], self._infos["depth"])
             )
-            return not color.is_same_lens(depth)
+            is_resized = (
+                (depth.width, depth.height)
+                != _declared_size(depth_image)
+                == (color.width, color.height)
+            )
+            return not (is_resized or color.is_same_lens(depth))
         return False
 
     def _pose(self, rgb_frame: str, depth_frame: str) -> Rigid | str:

@@ -119,7 +119,7 @@ def upsample_bag(
                 for record in step.records:
                     writer.copy(record)
                 if result:
-                    _write_result(writer, outputs, step, result)
+                    _write_result(writer, outputs, step, result, settings)
                     frames += 1
                     bar.update()
         if not frames:
@@ -182,7 +182,9 @@ def _prepare(source: BagSource, upsampler: Upsampler) -> Iterator[_Step]:
     yield _Step(records)
 
 
-def _write_result(writer: BagWriter, topics: dict[str, Topic], step: _Step, result: Result) -> None:
+def _write_result(
+    writer: BagWriter, topics: dict[str, Topic], step: _Step, result: Result, settings: Settings
+) -> None:
     for key, topic in topics.items():
-        if fields := OUTPUTS[key].fields(result):
+        if fields := OUTPUTS[key].fields(result, settings):
             writer.write(topic, step.time_ns, {"header": step.header, **fields})

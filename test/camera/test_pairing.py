@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -24,22 +26,40 @@ def play(pairer, *streams):
     return pairs + pairer.flush()
 
 
-@pytest.mark.parametrize("depth_hz", [5, 15, 30, 45])
-@pytest.mark.parametrize("offset_ms", [0, 1, -1, 12, 19])
-@pytest.mark.parametrize(("color_late_ms", "depth_late_ms"), [(0, 0), (150, 0), (0, 250)])
+@pytest.mark.parametrize("depth_hz", [5, 15, 30])
+@pytest.mark.parametrize("offset_ms", [0, 1, -1, 12])
+@pytest.mark.parametrize(
+    ("color_late_ms", "depth_late_ms"), [(0, 0), (150, 0), (0, 250), (700, 0), (0, 1500)]
+)
 def test_each_depth_pairs_with_the_nearest_colour(
     depth_hz, offset_ms, color_late_ms, depth_late_ms
 ):
-    colors = stream("color", 30, 2.2, latency_ms=color_late_ms)
-    depths = stream("depth", depth_hz, 2, offset_ms, depth_late_ms)
-    pairs = play(Pairer(0.02), colors, depths)
+    colors = stream("color", 30, 3.2, latency_ms=color_late_ms)
+    depths = stream("depth", depth_hz, 3, offset_ms, depth_late_ms)
+    pairer = Pairer(0.02)
+    pairs = play(pairer, colors, depths)
     assert [depth for _, (depth, _) in pairs] == [event[2] for event in depths]
     for (color, _), (depth, _) in pairs:
         assert abs(color - depth) == min(abs(event[2] - depth) for event in colors)
+    assert pairer.lag_s == pytest.approx((depth_late_ms - color_late_ms - offset_ms) / 1000)
+
+
+@pytest.mark.parametrize(("color_hz", "depth_hz"), [(5, 30), (30, 45), (15, 90)])
+@pytest.mark.parametrize("offset_ms", [0, 7, -3])
+@pytest.mark.parametrize(("color_late_ms", "depth_late_ms"), [(0, 0), (60, 0), (0, 60)])
+def test_slower_colour_takes_its_nearest_depth_once(
+    color_hz, depth_hz, offset_ms, color_late_ms, depth_late_ms
+):
+    colors = stream("color", color_hz, latency_ms=color_late_ms)
+    depths = stream("depth", depth_hz, 2.2, offset_ms, depth_late_ms)
+    pairs = play(Pairer(0.04), colors, depths)
+    assert [color for (color, _), _ in pairs] == [event[2] for event in colors]
+    for (color, _), (depth, _) in pairs:
+        assert abs(color - depth) == min(abs(event[2] - color) for event in depths)
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_with_jitter_and_loss_every_depth_is_paired_within_tolerance_or_counted(seed):
+def test_with_jitter_and_loss_stamps_rise_and_every_depth_is_paired_or_counted(seed):
     rng = np.random.default_rng(seed)
     colors, depths = (
         [
@@ -50,10 +70,20 @@ def test_with_jitter_and_loss_every_depth_is_paired_within_tolerance_or_counted(
         for kind, hz in (("color", 30), ("depth", 25))
     )
     pairer = Pairer(0.02)
-    pairs = play(pairer, colors, depths)
-    near = [d[2] for d in depths if any(abs(c[2] - d[2]) <= 20 * MS for c in colors)]
-    assert [depth for _, (depth, _) in pairs] == near
-    assert pairer.drops[NO_PARTNER] == len(depths) - len(near)
+    pairs = np.array(play(pairer, colors, depths))[..., 0]
+    gaps = np.abs(np.subtract.outer([c[2] for c in colors], [d[2] for d in depths]))
+    is_mutual = (gaps == gaps.min(0)) & (gaps == gaps.min(1)[:, None]) & (gaps <= 20 * MS)
+    mutual = {(colors[c][2], depths[d][2]) for c, d in np.argwhere(is_mutual)}
+    assert mutual <= set(map(tuple, pairs))
+    assert (np.diff(pairs, axis=0) > 0).all() and np.abs(np.diff(pairs)).max() <= 20 * MS
+    assert pairer.drops[NO_PARTNER] == len(depths) - len(pairs)
+
+
+def test_a_known_clock_offset_chooses_the_colour_of_the_same_instant():
+    pairer = Pairer(0.02)
+    pairer.clock_offset_s = 0.1
+    pairs = play(pairer, stream("color", 30), stream("depth", 30, offset_ms=100))
+    assert [depth - color for (color, _), (depth, _) in pairs] == [100 * MS] * 60
 
 
 def paced():
@@ -106,7 +136,7 @@ def test_frames_never_pair_across_a_clock_jump(jump_ms, color_late_ms, depth_lat
     assert sum(depth[1] for _, depth in pairs) == 90
 
 
-@pytest.mark.parametrize(("hz", "offset_ms"), [(30, 500), (30, -7000), (5, 60)])
+@pytest.mark.parametrize(("hz", "offset_ms"), [(30, 2500), (30, -7000), (5, 60)])
 def test_a_constant_offset_is_measured(hz, offset_ms):
     pairer = Pairer(0.02)
     assert play(pairer, stream("color", hz), stream("depth", hz, 2, offset_ms, 3)) == []
@@ -126,8 +156,9 @@ def test_empty_stamps_are_named():
     assert pairer.drops == {EMPTY_COLOR_STAMP: 1, EMPTY_DEPTH_STAMP: 1}
 
 
-def test_a_lone_stream_is_not_hoarded():
-    pairer = Pairer(0.02, capacity=5)
+@pytest.mark.parametrize(("megabytes", "held"), [(1, 61), (32, 12)])
+def test_a_lone_stream_is_held_for_two_seconds_unless_it_is_too_large(megabytes, held):
+    pairer, image = Pairer(0.02), SimpleNamespace(data=bytes(megabytes << 20))
     for frame in range(100):
-        pairer.add_depth(START + frame * 33 * MS, frame, 0)
-    assert pairer.drops[NO_PARTNER] == 95
+        pairer.add_depth(START + frame * 33 * MS, image, 0)
+    assert pairer.drops[NO_PARTNER] == 100 - held

@@ -62,8 +62,8 @@ def publish_tf(peer):
         t.x, t.y, t.z, q.x, q.y, q.z, q.w = map(float, pose)
         return stamped
 
-    def publish(stack, *links, qos=LATCHED):
-        publisher = peer.create_publisher(TFMessage, "/tf_static", qos)
+    def publish(stack, *links, qos=LATCHED, topic="/tf_static"):
+        publisher = peer.create_publisher(TFMessage, topic, qos)
         stack.callback(peer.destroy_publisher, publisher)
         again = partial(publisher.publish, TFMessage(transforms=[link(*each) for each in links]))
         again()

@@ -1,5 +1,6 @@
 """The real node, with a back end that goes wrong as the file $FAULT says."""
 
+import logging
 import os
 import sys
 import time
@@ -24,6 +25,9 @@ def compile_with_faults(backend, size):
         backend.activity = None
         if fault == "raise":
             raise RuntimeError("device lost")
+        if fault == "fall back":
+            backend.name = "fallback"
+            logging.getLogger("dctnet_ros.runtime.select").warning("falling back")
         if fault == "slow":
             time.sleep(0.2)
         answer = run(feeds)

@@ -9,10 +9,12 @@ import psutil
 import pytest
 from node.peers import LATCHED, Process, assert_right, eventually, frame, helper
 from node.scene import COLOR
+from rcl_interfaces.msg import Log
 from sensor_msgs.msg import Image
 
 SUBSCRIBER = """
 import sys, rclpy
+from rcl_interfaces.msg import Log
 from sensor_msgs.msg import Image
 rclpy.init(args=["--ros-args", "--disable-external-lib-logs"])
 node = rclpy.create_node("fickle")
@@ -61,6 +63,17 @@ def test_a_back_end_that_fails_for_a_while(node, fault, kind, cause):
     assert node.counters()["dropped/backend"] >= 1
 
 
+def test_a_warning_of_any_of_the_packages_loggers_reaches_rosout(node, fault):
+    heard = []
+    subscription = node.peer.create_subscription(Log, "/rosout", heard.append, LATCHED)
+    fault.write_text("fall back")
+    node.stream(frame())
+    warnings = node.wait_for(lambda: [log for log in heard if "falling back" in log.msg])
+    assert warnings[0].level == 30
+    node.wait_for(lambda: node.listener.statuses[-1].values[0].value == "fallback")
+    node.peer.destroy_subscription(subscription)
+
+
 def test_ten_times_too_much_input_drops_old_pairs_and_keeps_the_newest(node, fault):
     fault.write_text("slow")
     before, messages, sent = node.counters(), frame(), []
@@ -85,7 +98,7 @@ def test_a_frame_that_a_stall_has_aged_is_not_published(node, fault):
     fault.write_text("")
     assert_right(node.outputs_at(newest))
     assert not any(stalled <= stamp < newest for stamp in node.listener.received["image"])
-    assert node.counters()["dropped/stale"] == 1
+    assert node.counters()["dropped/stale"] >= 1
 
 
 def test_a_subscriber_that_freezes_and_then_vanishes(node, tmp_path):

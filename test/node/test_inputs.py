@@ -4,12 +4,23 @@ import cv2
 import numpy as np
 import pytest
 from node.peers import assert_right, frame
-from node.scene import COLOR, REGISTERED, TOF, Lens, compressed, image, millimetres, pixels_of
+from node.scene import (
+    COLOR,
+    REGISTERED,
+    TOF,
+    Lens,
+    compressed,
+    image,
+    millimetres,
+    pixels_of,
+    zstd_image,
+)
 from sensor_msgs.msg import CameraInfo, RegionOfInterest
 
 RGB = COLOR.view()[0]
 DEPTH_M = REGISTERED.view()[1]
 DEPTH_MM = millimetres(DEPTH_M)
+TOF_MM = millimetres(TOF.view()[1])
 
 
 @pytest.fixture(scope="module")
@@ -119,6 +130,7 @@ def test_intrinsics_follow_the_image(node, info):
     [
         ({"depth_info": CameraInfo()}, "depth/camera_info"),
         ({"depth_info": Lens(200, 72, 50.0).info()}, "200x72"),
+        ({"depth_info": TOF.info(k=np.eye(3).ravel().tolist())}, "focal length"),
         ({"rgb": image(RGB, "h264")}, "h264"),
         ({"depth": image(DEPTH_MM, "16UC1", height=61)}, "bytes"),
         ({"depth": image(DEPTH_MM, "16UC1", width=60000, height=60000)}, "60000"),
@@ -132,6 +144,21 @@ def test_an_unusable_frame_is_named_and_the_next_works(node, changes, cause):
     assert_right(outputs_of(node, frame(tof=TOF)))
     if "depth_info" not in changes:
         assert not any(map(node.listener.has, sent))
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"depth": image(0 * TOF_MM, "16UC1", TOF.frame)}, "next to no measurements"),
+        ({"depth": image(np.roll(TOF_MM, 8, 0), "16UC1", TOF.frame)}, "nowhere near"),
+        ({"depth_info": TOF.info(k=TOF.scaled(0.5).K.ravel().tolist())}, "another size"),
+    ],
+)
+def test_depth_that_is_probably_wrong_goes_out_but_not_as_ok(node, changes, cause):
+    messages = frame(tof=TOF, **changes)
+    status = node.status_with(cause, lambda: node.driver.send(**messages))
+    assert status.level != status.OK
+    node.stream(messages)
 
 
 def test_empty_depth_a_single_sample_and_a_tiny_image(node):
@@ -171,3 +198,13 @@ def test_compressed_topics_follow_a_remap_and_survive_bad_payloads(start_node):
         sent = node.send_until_named(good | changes, cause)
         assert_right(node.exchange(good))
         assert not any(map(node.listener.has, sent))
+
+
+def test_a_cloud_alone_and_zstd_colour(start_node):
+    node = start_node(
+        {"rgb_transport": "zstd", "depth_transport": "points", "extrinsics": TOF.pose},
+        topics={"rgb": "rgb/image_raw/zstd", "depth": "depth/points"},
+    )
+    assert_right(
+        node.stream(frame(rgb=zstd_image(COLOR.color()), depth=TOF.cloud(), depth_info=None))
+    )

@@ -10,7 +10,7 @@ from rclpy.parameter import Parameter
 from dctnet_ros import Calibration, Label, Upsampler
 from dctnet_ros.camera.lens import Camera
 
-OUTPUTS = ("image", "image_raw", "camera_info", "labels", "points", "rgb", "preview")
+OUTPUTS = ("image", "image_raw", "camera_info", "labels", "confidence", "points", "rgb", "preview")
 BARREL = Lens(160, 120, 120.0, D=(-0.25, 0.08, 0.002, -0.001, 0.0))
 
 
@@ -89,12 +89,37 @@ def test_camera_info_is_true_for_scaled_and_rectified_output(start_node, rectify
     assert (red != (pixels_of(outputs["image"]) < 2)).mean() < 0.015
 
 
+def test_confidence_and_the_settings_that_change_while_running(node):
+    whole = node.exchange(frame(tof=TOF))
+    known = np.isfinite(pixels_of(whole["image"]))
+    confidence = pixels_of(whole["confidence"])
+    assert whole["confidence"].encoding == "mono8"
+    assert not confidence[~known].any() and np.median(confidence[known]) > 200
+
+    changes = {"max_range_m": 2, "points_stride": 3, "extrinsics": [0.0, 0.2, *TOF.pose[2:]]}
+    try:
+        for name, value in changes.items():
+            assert set_parameter(node, name, value).successful
+        assert "above min_range_m" in set_parameter(node, "min_range_m", 2.5).reason
+        outputs = node.exchange(frame(tof=TOF))
+    finally:
+        for name, value in {"max_range_m": 0, "points_stride": 1, "extrinsics": TOF.pose}.items():
+            set_parameter(node, name, value)
+    depth_m, cloud = pixels_of(outputs["image"]), outputs["points"]
+    rows = [np.nonzero(pixels_of(each["image"]) < 2)[0].mean() for each in (whole, outputs)]
+    assert rows[1] - rows[0] == pytest.approx(0.2 * COLOR.focal_px, abs=2)
+    z_m = np.frombuffer(cloud.data, "<f4").reshape(cloud.height, cloud.width, 4)[..., 2]
+    np.testing.assert_array_equal(z_m, depth_m[::3, ::3])
+
+
 def test_lambda_gain_changes_live_and_matches_the_python_api(node):
     rgb, depth_m = COLOR.view()[0], REGISTERED.view()[1]
     depth_m *= np.random.default_rng(0).normal(1, 0.01, depth_m.shape).astype(np.float32)
     calibration = Calibration.registered(Camera(COLOR.width, COLOR.height, COLOR.K))
     upsample = Upsampler()
     seen = []
+    for name in ("temporal", "auto_align"):
+        assert set_parameter(node, name, False).successful
     for gain in (0, 3.5, 1.0):
         assert set_parameter(node, "lambda_gain", gain).successful
         seen.append(pixels_of(node.exchange(frame(depth=image(depth_m, "32FC1")))["image"]))
@@ -111,6 +136,8 @@ def test_lambda_gain_changes_live_and_matches_the_python_api(node):
         ("lambda_gain", "high", "from 0 to 4"),
         ("lambda_gain", None, "from 0 to 4"),
         ("output_scale", 0.5, "read-only"),
+        ("depth_is_range", True, "read-only"),
+        ("points_stride", 1.5, "a whole number"),
     ],
 )
 def test_a_bad_change_is_refused_with_the_reason(node, name, value, reason):

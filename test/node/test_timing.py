@@ -1,7 +1,10 @@
 """Stamps, clocks and publishers that come and go."""
 
+import os
 import re
+import signal
 import sys
+import time
 
 import numpy as np
 import pytest
@@ -10,6 +13,7 @@ from node.peers import (
     LATCHED,
     NODE_COMMAND,
     PERIOD_NS,
+    RELIABLE,
     assert_right,
     frame,
     next_stamp_ns,
@@ -38,24 +42,6 @@ def wall(depth_mm):
     return image(np.full((60, 80), depth_mm, np.uint16), "16UC1")
 
 
-@pytest.mark.parametrize("depth_hz", [5, 15, 30, 45])
-def test_each_depth_pairs_with_the_nearest_colour(node, depth_hz):
-    start_ns = next_stamp_ns() + depth_hz * HOUR_NS
-    colors_ns = start_ns + np.arange(20) * 10**9 // 30
-    node.driver.send(int(colors_ns[0]), rgb=COLOR.color())
-    sent = 1
-    for index in range(4):
-        depth_ns = start_ns + 1_000_000 + index * 10**9 // depth_hz
-        nearest = int(np.argmin(abs(colors_ns - depth_ns)))
-        for color_ns in colors_ns[sent : nearest + 2]:
-            node.driver.send(int(color_ns), rgb=COLOR.color())
-        sent = max(sent, nearest + 2)
-        node.listener.received["image"].clear()
-        node.driver.send(depth_ns, depth=wall(1000 + 100 * index))
-        depth_m = pixels_of(node.outputs_at(int(colors_ns[nearest]))["image"])
-        np.testing.assert_allclose(depth_m, 1 + 0.1 * index, rtol=0.01)
-
-
 def test_the_wait_for_a_closer_colour_is_bounded(node):
     stamp = node.driver.send(rgb=COLOR.color())
     node.driver.send(stamp + 19_000_000, depth=REGISTERED.depth())
@@ -70,7 +56,6 @@ def test_a_constant_offset_is_measured(node):
     status = node.status_with("stamp offset", send_apart)
     offset_s = float(re.search(r"\(([\d.]+) s\) before", status.message)[1])
     assert offset_s == pytest.approx(40, abs=0.1)
-    assert not node.listener.received["image"]
 
 
 def test_empty_stamps_are_named(node):
@@ -97,8 +82,40 @@ def test_output_resumes_with_the_first_pair_when_time_jumps_either_way(node, wit
     node.peer.destroy_publisher(clock)
 
 
-def test_a_missing_stream_is_named_and_its_old_frames_are_never_used(node):
+def test_depth_goes_on_with_a_warning_when_colour_stops(node):
+    sent = []
+    status = node.status_with(
+        "colour is missing",
+        lambda: sent.append(node.driver.send(depth=TOF.depth(), depth_info=TOF.info())),
+    )
+    assert status.level == status.WARN
+    outputs = node.outputs_at(sent[-1])
+    assert outputs["image"].header.frame_id == COLOR.frame
+    assert_right(outputs)
+
+
+def test_frames_that_wait_through_a_pause_are_dropped(node):
+    stale_before = node.counters()["dropped/stale"]
+    messages, start_ns, started_s = frame(), next_stamp_ns() + HOUR_NS, time.monotonic()
+
+    def send():
+        return node.driver.send(start_ns + round(1e9 * (time.monotonic() - started_s)), **messages)
+
+    node.outputs_at(send())
+    node.process.popen.send_signal(signal.SIGSTOP)
+    os.waitpid(node.process.popen.pid, os.WUNTRACED)
+    queued = [send() for _ in range(3)]
+    time.sleep(2)
+    node.process.popen.send_signal(signal.SIGCONT)
+    node.wait_for(lambda: max(node.listener.received["image"]) > queued[-1], send)
+    assert not any(map(node.listener.has, queued))
+    assert node.counters()["dropped/stale"] - stale_before >= 3
+
+
+def test_missing_depth_is_named_and_its_old_frames_are_never_used(node):
     old_ns = node.driver.send(depth=wall(5000))
+    node.outputs_at(old_ns)
+    node.listener.received["image"].clear()
     minutes = iter(range(1, 10_000))
     status = node.status_with(
         "depth/image_raw has a publisher, but no message arrives",
@@ -133,9 +150,21 @@ def test_missing_calibration_is_named_until_it_is_sent_once(start_node, publish_
     assert TOF.frame in status.message
     assert not node.listener.received["image"]
 
-    # As a bag plays it when it has no record of the QoS.
-    repeat_tf = publish_tf((COLOR.frame, TOF.frame, TOF.pose), qos=BEST_EFFORT)
-    node.status_with("ok", lambda: (repeat_tf(), node.driver.send(**images)))
+    def reads_tf():
+        readers = node.peer.get_subscriptions_info_by_topic("/tf")
+        return node.namespace in [reader.node_namespace for reader in readers]
+
+    link = (COLOR.frame, TOF.frame, TOF.pose)
+    repeat_tf = publish_tf(link, qos=RELIABLE, topic="/tf")
+    node.wait_for(
+        lambda: node.listener.received["image"], lambda: (repeat_tf(), node.driver.send(**images))
+    )
+    assert_right(node.stream(images))
+    assert reads_tf()
+
+    # As a bag plays /tf_static when it has no record of the QoS.
+    repeat_tf = publish_tf(link, qos=BEST_EFFORT)
+    node.wait_for(lambda: not reads_tf(), lambda: (repeat_tf(), node.driver.send(**images)))
     assert_right(node.stream(images))
 
 

@@ -35,7 +35,7 @@ def test_each_depth_pairs_with_the_nearest_colour_however_late_it_is(tmp_path, d
         for stamp_ns in depths:
             recordings.write_depth(writer, START_NS + int(stamp_ns), width=4, frame="color")
     path = rewrite(tmp_path / "bag", tmp_path / "late", delay(late, 400 * MS))
-    assert stamps(path) == [colors[np.abs(colors - stamp).argmin()] for stamp in depths]
+    assert stamps(path) == sorted({colors[np.abs(colors - stamp).argmin()] for stamp in depths})
 
 
 def test_a_recording_of_a_looping_bag_gives_every_lap(tmp_path):

@@ -41,8 +41,8 @@ def test_65535_is_not_a_distance():
 def test_extrinsics_and_the_depth_lens_hold_though_both_images_name_one_frame():
     tof = Lens(160, 120, 90.0, position_m=TOF.position_m)
     assert_registers(decoded(POSED, tof.depth(), tof.info()))
-    aligned_by_driver = decoded(POSED, COLOR.depth(), COLOR.info())
-    assert not aligned_by_driver.calibration.t.any()
+    for info in (COLOR.info(), TOF.info()):  # As a driver that aligns depth may send it.
+        assert not decoded(POSED, COLOR.depth(), info).calibration.t.any()
 
 
 @pytest.mark.parametrize("compress", [gzip.compress, zstd.compress])

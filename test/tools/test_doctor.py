@@ -1,15 +1,19 @@
 import shlex
 import subprocess
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import yaml
+from node.scene import COLOR, TOF, zstd_image
+from rclpy.serialization import serialize_message
 from recordings.examples import (
     MS,
     PERIOD_NS,
     START_NS,
     camera,
     color,
+    dctnet,
     record,
     rewrite,
     view,
@@ -17,12 +21,14 @@ from recordings.examples import (
 )
 from scipy.spatial.transform import Rotation
 
-from dctnet_ros.recordings.bags import BagWriter
+from dctnet_ros.camera.calibration import Calibration
+from dctnet_ros.recordings import open_source
+from dctnet_ros.recordings.bags import BagWriter, Record, Topic
 from dctnet_ros.recordings.camera_bag import write_image, write_static_transform
 from dctnet_ros.settings import PRESETS, Settings
 from dctnet_ros.simulation.demo_scene import demo_rig
-from dctnet_ros.tools.doctor.checks import Level
 from dctnet_ros.tools.doctor.diagnosis import diagnose
+from dctnet_ros.tools.doctor.findings import Level, has_fault
 from dctnet_ros.tools.replay.demo_bag import write_demo_bag
 
 LAUNCH = "ros2 launch dctnet_ros dctnet.launch.py"
@@ -148,3 +154,57 @@ def test_misalignment_is_reported_with_its_correction(tmp_path):
     argument = shlex.split(findings(spoilt, Level.WARNING)["alignment"].partition(" Add ")[2])[0]
     correction = yaml.safe_load(argument.removeprefix("depth_offset_px:=").rstrip(","))
     assert correction == pytest.approx([0, 0], abs=1.5)
+
+
+def test_transforms_on_tf_alone_need_no_argument(tmp_path):
+    bag = record(tmp_path / "bag", tf=lambda writer: write_tf(writer, topic="/tf"))
+    assert diagnose(bag, Settings()).launch_line == LAUNCH
+
+
+def test_ray_distance_is_recognised_and_the_launch_line_mends_it(tmp_path):
+    range_m = view(64) * np.sqrt(1 + (camera(64).rays() ** 2).sum(-1)).astype(np.float32)
+    bag = registered(tmp_path / "bag", "/rgb/image_raw", "/depth/image_raw", depth_m=range_m)
+    diagnosis = diagnose(bag, Settings())
+    assert "along the ray" in findings(diagnosis, Level.WARNING)["range"]
+    assert arguments(diagnosis) == {"depth_is_range": "true"}
+    assert not findings(diagnose(bag, Settings(depth_is_range=True)), Level.WARNING)
+
+
+@pytest.mark.parametrize(("frame", "level"), [("color", Level.OK), ("tof", Level.FAULT)])
+def test_a_stream_that_its_driver_has_aligned_is_recognised(tmp_path, frame, level):
+    with BagWriter(tmp_path / "bag") as writer:
+        write_static_transform(writer, START_NS, "color", "tof", np.eye(3), np.array([0.1, 0, 0]))
+        write_image(writer, "/rgb/image_raw", START_NS, "color", color(128), camera(128))
+        write_image(writer, "/depth/image_raw", START_NS, frame, view(128), camera(128))
+    assert "already aligned" in findings(diagnose(tmp_path / "bag", Settings()), level)["driver"]
+
+
+def test_a_bag_of_a_cloud_and_zstd_colour(tmp_path):
+    messages = {
+        "/cam/color/image_raw/zstd": zstd_image(COLOR.color()),
+        "/cam/color/camera_info": COLOR.info(),
+        "/cam/cloud": TOF.cloud(),
+    }
+    with BagWriter(tmp_path / "bag") as writer:
+        write_static_transform(writer, START_NS, COLOR.frame, TOF.frame, np.eye(3), TOF.position_m)
+        for topic, message in messages.items():
+            message.header.stamp.sec = START_NS // 10**9
+            writer.add_topic(Topic(topic, f"sensor_msgs/msg/{type(message).__name__}"))
+            writer.copy(Record(topic, START_NS, serialize_message(message)))
+    given = arguments(diagnose(tmp_path / "bag", Settings()))
+    assert (given["rgb_transport"], given["depth_transport"]) == ("zstd", "points")
+    assert given["depth_topic"] == "/cam/cloud"
+    with open_source(tmp_path / "bag", Settings()) as source:
+        rgb, depth_m, _ = next(source.frames()).load()
+    assert np.array_equal(rgb, COLOR.view()[0])
+    np.testing.assert_allclose(depth_m[2:], TOF.view()[1][2:])
+
+
+def test_a_folder_is_checked_and_a_missing_tilt_is_a_fault(data, tmp_path, capsys):
+    folder = data / "cameras/azure_kinect"
+    dctnet("doctor", folder)
+    assert capsys.readouterr().out.endswith("No fault found.\n")
+    replace(Calibration.load(folder / "calibration.json"), R=np.eye(3)).save(tmp_path / "flat.json")
+    diagnosis = diagnose(folder, Settings(), calibration=tmp_path / "flat.json")
+    assert has_fault(diagnosis.findings)
+    assert "nowhere near" in findings(diagnosis, Level.FAULT)["registration"]

@@ -10,8 +10,8 @@ from tools.commands import dctnet
 from dctnet_ros.errors import InputError
 from dctnet_ros.settings import Settings
 from dctnet_ros.tools.doctor import survey
-from dctnet_ros.tools.doctor.checks import Level
 from dctnet_ros.tools.doctor.diagnosis import diagnose
+from dctnet_ros.tools.doctor.findings import Level
 from dctnet_ros.tools.ros_graph.background_node import spinning_node
 from dctnet_ros.tools.ros_graph.isolation import private_graph
 

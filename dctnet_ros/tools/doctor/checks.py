@@ -1,47 +1,30 @@
 """The doctor's checks of a recording. They are the node's own, made one at a time."""
 
-from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from enum import Enum
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from dctnet_ros.camera.arrays import is_known
-from dctnet_ros.camera.codecs import decode_color, decode_depth
-from dctnet_ros.camera.preview import depth_range
+from dctnet_ros.camera.codecs import encoding_of
 from dctnet_ros.errors import InputError
-from dctnet_ros.recordings import BagSource
+from dctnet_ros.recordings import BagSource, Source
 from dctnet_ros.recordings.feed import Feed
-from dctnet_ros.registration.registrar import Registrar
-from dctnet_ros.settings import Settings
-from dctnet_ros.stream.plausibility import check_axes, check_units
-from dctnet_ros.stream.rig import MessagePair, Rig
+from dctnet_ros.stream.health import explain_lag
+from dctnet_ros.stream.plausibility import check_axes, check_units, doubts
+from dctnet_ros.stream.rig import NO_MOTION, MessagePair, Rig
+from dctnet_ros.tools.doctor.findings import Finding, Level, Opinion, has_fault, judge
+from dctnet_ros.tools.doctor.frames import (
+    describe_depth,
+    describe_lenses,
+    examine_folder,
+    examine_frames,
+)
 
 OPENING_FRAMES = 150
 _TRIED_PAIRS = (1, 5, 20, 100)  # Not the first alone: a camera's first image is often blank.
 _MOSTLY = 0.9
-_HARDLY_ANY = 0.02
-
-
-class Level(Enum):
-    OK = "ok"
-    UNKNOWN = "unknown"
-    WARNING = "warning"
-    FAULT = "FAULT"
-
-
-class Finding(NamedTuple):
-    level: Level
-    subject: str
-    text: str
-
-    def __str__(self) -> str:
-        return f"{self.level.value:9}{self.subject:14}{self.text}"
-
-
-Opinion = tuple[Level, str]
 
 
 @dataclass
@@ -51,29 +34,52 @@ class _Opening:
     times_ns: dict[str, list[int]]
     paired: int = 0
     pairs: list[MessagePair] = field(default_factory=list)
-    why_unpaired: str = "run colour as fast as depth, or raise sync_tolerance_s"
+    lag_s: float = 0.0
+    stamp_problem: str | None = None
 
 
-def examine(source: BagSource) -> list[Finding]:
+def examine(source: Source) -> list[Finding]:
     """Every check is made that doesn't rest on a failed one, so one run shows all faults."""
+    if not isinstance(source, BagSource):
+        return examine_folder(source)
     opening = _read_opening(source)
-    rgb, depth = source.topics.rgb.name, source.topics.depth.name
+    rgb, depth, pairs = source.topics.rgb.name, source.topics.depth.name, opening.pairs
     findings = [
-        _check("colour", partial(_color, _describe_stream(rgb, opening)), opening.pairs),
-        _check("depth", partial(_depth, _describe_stream(depth, opening)), opening.pairs),
+        judge("colour", partial(_color, _describe_stream(rgb, opening)), pairs),
+        judge("depth", partial(_depth, _describe_stream(depth, opening)), pairs),
     ]
     are_images_usable = not has_fault(findings)
-    findings.append(_stamps(opening, len(opening.times_ns[depth]), source.settings))
-    geometry = [_check("TF", _transform, opening.pairs)]
+    findings.append(_stamps(opening, source))
+    geometry = [judge("TF", _transform, pairs)]
     if are_images_usable:
-        geometry.append(_check("camera_info", _lenses, opening.pairs))
+        geometry.append(judge("camera_info", _lenses, pairs))
         if not has_fault(geometry):
-            geometry.append(_check("registration", _registration, opening.pairs))
+            loads = [pair.decode for pair in pairs]
+            geometry += examine_frames(loads, source.settings, pairs[-1].is_cropped)
+            geometry += _aligned_by_driver(pairs[-1], geometry)
     return findings + geometry
 
 
-def has_fault(findings: list[Finding]) -> bool:
-    return any(finding.level is Level.FAULT for finding in findings)
+def _aligned_by_driver(pair: MessagePair, findings: list[Finding]) -> list[Finding]:
+    with suppress(InputError):
+        rgb, depth_m, calibration = pair.decode()
+        if pair.registered and depth_m.shape == rgb.shape[:2]:
+            text = (
+                "depth is already aligned to colour by its driver. That works, but the sensor's"
+                " own unaligned stream has truer edges, and spares the driver the work"
+            )
+            return [] if has_fault(findings) else [Finding(Level.OK, "driver", text)]
+        is_misaligned = any(
+            f.level is Level.FAULT and f.subject == "registration" for f in findings
+        )
+        is_twin = calibration and calibration.color.is_same_lens(calibration.depth)
+        if is_misaligned and is_twin and not doubts(rgb, depth_m, None, pair.settings):
+            text = (
+                "depth seems already aligned to colour by its driver, which still names the"
+                " sensor's frame. Set extrinsics:=[0.0,0.0,0.0,0.0,0.0,0.0,1.0], or turn that off"
+            )
+            return [Finding(Level.FAULT, "driver", text)]
+    return []
 
 
 def _read_opening(source: BagSource) -> _Opening:
@@ -92,27 +98,11 @@ def _read_opening(source: BagSource) -> _Opening:
         opening.times_ns.get(record.topic, []).append(record.time_ns)
         take(feed.add(record))
     take(feed.flush())
+    opening.lag_s, opening.stamp_problem = feed.lag_s, feed.stamp_problem()
     if not opening.paired:
         opening.pairs = [rig.pair(bag.first(rgb.name), bag.first(depth.name))]
-        opening.why_unpaired = feed.why_unpaired()
+        opening.stamp_problem = feed.why_unpaired()
     return opening
-
-
-def _check(
-    subject: str, check: Callable[[MessagePair], Opinion], pairs: list[MessagePair]
-) -> Finding:
-    """The latest pair that passes speaks. One that fails beside it is only worth a warning."""
-    opinions, errors = [], []
-    for pair in pairs:
-        try:
-            opinions.append(check(pair))
-        except InputError as error:
-            errors.append(str(error))
-    if not opinions:
-        return Finding(Level.FAULT, subject, errors[-1])
-    if errors:
-        return Finding(Level.WARNING, subject, f"some frames would be skipped: {errors[-1]}")
-    return Finding(opinions[-1][0], subject, opinions[-1][1])
 
 
 def _describe_stream(topic: str, opening: _Opening) -> str:
@@ -122,33 +112,29 @@ def _describe_stream(topic: str, opening: _Opening) -> str:
 
 
 def _describe_image(message: Any, shape: tuple[int, ...]) -> str:
-    encoding = message.encoding if hasattr(message, "encoding") else message.format
-    return f"{shape[1]}x{shape[0]} {encoding!r}"
+    return f"{shape[1]}x{shape[0]} {encoding_of(message) or 'points'!r}"
 
 
 def _color(stream: str, pair: MessagePair) -> Opinion:
-    image = pair.images["rgb"]
-    return Level.OK, f"{stream}, {_describe_image(image, decode_color(image).shape)}"
+    return Level.OK, f"{stream}, {_describe_image(pair.images['rgb'], pair.color().shape)}"
 
 
 def _depth(stream: str, pair: MessagePair) -> Opinion:
-    image = pair.images["depth"]
-    depth_m = decode_depth(image, pair.settings.depth_unit_m)
+    depth_m, _ = pair.depth()
     check_units(depth_m)
-    text, measured = f"{stream}, {_describe_image(image, depth_m.shape)}", is_known(depth_m).mean()
-    if measured < _HARDLY_ANY:
-        return Level.WARNING, f"{text}, with next to no measurements. Is a surface in range?"
-    near_m, far_m = depth_range(depth_m)
-    return Level.OK, f"{text}, {measured:.0%} measured, from {near_m:.2f} to {far_m:.2f} m"
+    image = _describe_image(pair.images["depth"], depth_m.shape)
+    return Level.OK, f"{stream}, {image}, {describe_depth(depth_m)}"
 
 
-def _stamps(opening: _Opening, depths: int, settings: Settings) -> Finding:
-    tolerance_ms = 1e3 * settings.sync_tolerance_s
+def _stamps(opening: _Opening, source: BagSource) -> Finding:
+    depths = len(opening.times_ns[source.topics.depth.name])
+    tolerance_ms = 1e3 * source.settings.sync_tolerance_s
     text = f"{opening.paired} of {depths} depth images have colour within {tolerance_ms:g} ms"
     if opening.paired >= _MOSTLY * depths:
-        return Finding(Level.OK, "stamps", text)
-    level = Level.WARNING if opening.paired else Level.FAULT
-    return Finding(level, "stamps", f"{text}: {opening.why_unpaired}")
+        lag = explain_lag(opening.lag_s)
+        return Finding(Level.WARNING, "stamps", lag) if lag else Finding(Level.OK, "stamps", text)
+    advice = opening.stamp_problem or "run colour as fast as depth, or raise sync_tolerance_s"
+    return Finding(Level.WARNING if opening.paired else Level.FAULT, "stamps", f"{text}: {advice}")
 
 
 def _transform(pair: MessagePair) -> Opinion:
@@ -158,7 +144,8 @@ def _transform(pair: MessagePair) -> Opinion:
     if pair.registered:
         return Level.OK, f"not needed: depth is in colour's frame, {rgb}"
     rotation, translation_m = pair.pose
-    check_axes(rotation)
+    if not pair.is_cloud:  # A cloud shows its own axes.
+        check_axes(rotation)
     angle_deg = np.degrees(np.arccos(np.clip((np.trace(rotation) - 1) / 2, -1, 1)))
     distance_mm = 1e3 * np.linalg.norm(translation_m)
     return Level.OK, f"{depth} is {distance_mm:.0f} mm and {angle_deg:.1f} degrees from {rgb}"
@@ -166,26 +153,10 @@ def _transform(pair: MessagePair) -> Opinion:
 
 def _lenses(pair: MessagePair) -> Opinion:
     # The pose has its own check, and must not hide a missing camera_info.
-    posed = replace(pair, pose=(np.eye(3), np.zeros(3)))
+    posed = replace(
+        pair, pose=pair.pose if pair.is_cloud and not isinstance(pair.pose, str) else NO_MOTION
+    )
     if (calibration := posed.decode().calibration) is None:
         topic = pair.settings.topics()["rgb_info"]
         return Level.WARNING, f"none on {topic}, so depth goes out without camera_info or points"
-    lenses = {"colour": calibration.color, "depth": calibration.depth}
-    return Level.OK, "; ".join(
-        f"{name} {lens.focal_px:.0f} px, {lens.model if lens.D.any() else 'pinhole'}"
-        for name, lens in lenses.items()
-    )
-
-
-def _registration(pair: MessagePair) -> Opinion:
-    settings, inputs = pair.settings, pair.decode()
-    register = Registrar(settings.output_scale, settings.rectify_output, settings.depth_offset_px)
-    registered = register(*inputs)
-    covered = is_known(registered.depth_m).mean()
-    if covered < _HARDLY_ANY * is_known(inputs.depth_m).mean():
-        raise InputError(
-            "depth falls outside colour's view. The images' frames must be optical ones "
-            "(z forward, x right): check frame_id and TF"
-        )
-    magnification = f"{registered.magnification:.1f} output pixels across each sensor pixel"
-    return Level.OK, f"depth covers {covered:.0%} of the output, with {magnification}"
+    return Level.OK, describe_lenses(calibration)

@@ -4,17 +4,18 @@ import json
 import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
 from dctnet_ros.errors import DctnetError, InputError
-from dctnet_ros.recordings import BagSource
-from dctnet_ros.recordings.bags import Bag
+from dctnet_ros.recordings import BagSource, Source, open_source
 from dctnet_ros.registration.alignment import Inputs, measure_alignment
 from dctnet_ros.runtime.select import open_backend
 from dctnet_ros.settings import Settings
-from dctnet_ros.tools.doctor.checks import Finding, Level, examine, has_fault
+from dctnet_ros.stream.plausibility import RANGE
+from dctnet_ros.tools.doctor.checks import examine
+from dctnet_ros.tools.doctor.findings import Finding, Level, has_fault
 from dctnet_ros.tools.doctor.launch_line import launch_line, with_preset
 
 _ALIGNMENT_FRAMES = 16
@@ -25,28 +26,41 @@ _ALIGNMENT_SPAN = 900
 class Diagnosis:
     findings: list[Finding]
     launch_line: str | None
-    """None if a fault would keep depth from coming out."""
+    """None for a folder of images, or if there is a fault."""
 
     def __str__(self) -> str:
-        advice = f"Start the node with:\n\n{self.launch_line}"
-        table = "\n".join(map(str, self.findings))
-        return f"{table}\n\n{advice if self.launch_line else 'Fix each FAULT, then ask again.'}"
+        advice = (
+            "Fix each FAULT, then ask again." if has_fault(self.findings) else "No fault found."
+        )
+        if self.launch_line:
+            advice = f"Start the node with:\n\n{self.launch_line}"
+        return "\n".join([*map(str, self.findings), "", advice])
 
 
 def diagnose(
-    path: Path, settings: Settings, params: Path | None = None, live: Sequence[Finding] = ()
+    path: Path,
+    settings: Settings,
+    params: Path | None = None,
+    live: Sequence[Finding] = (),
+    calibration: Path | None = None,
 ) -> Diagnosis:
     """`params` is the file that `settings` came from, and `live` is what the graph showed."""
-    with Bag(path) as bag:
-        source = BagSource(bag, with_preset(BagSource(bag, settings), settings, params))
+    with open_source(path, settings, calibration=calibration) as source:
+        if isinstance(source, BagSource):
+            source = BagSource(source.bag, with_preset(source, settings, params))
         findings = examine(source)
+        if any(each.subject == RANGE and each.level is Level.WARNING for each in findings):
+            is_range = not source.settings.depth_is_range
+            source.settings = replace(source.settings, depth_is_range=is_range)
         if not has_fault(findings):
             findings.append(_alignment(source))
         findings += [_backend(source.settings), *live]
-        return Diagnosis(findings, None if has_fault(findings) else launch_line(source, params))
+        if has_fault(findings) or not isinstance(source, BagSource):
+            return Diagnosis(findings, None)
+        return Diagnosis(findings, launch_line(source, params))
 
 
-def _alignment(source: BagSource) -> Finding:
+def _alignment(source: Source) -> Finding:
     settings = source.settings
     try:
         found = measure_alignment(
@@ -63,7 +77,7 @@ def _alignment(source: BagSource) -> Finding:
     )
 
 
-def _spread(source: BagSource) -> Iterator[Inputs]:
+def _spread(source: Source) -> Iterator[Inputs]:
     span = min(source.expected_frames(), _ALIGNMENT_SPAN)
     for frame in islice(source.frames(), 0, span, -(-span // _ALIGNMENT_FRAMES)):
         with suppress(InputError):

@@ -56,10 +56,10 @@ def _namespace(topics: CameraTopics, settings: Settings) -> str | None:
 
 
 def _has_unread_transforms(source: BagSource) -> bool:
-    """Whether the extrinsics may come from a topic other than the one that the node reads."""
+    """Whether the extrinsics may come from a topic other than the two that the node reads."""
     rgb, depth = source.topics.rgb, source.topics.depth
     reader = RigReader(source.bag, Rig(source.settings), rgb, depth)
-    return bool(reader.topics - {rgb.info, depth.info, "/tf_static"})
+    return bool(reader.topics - {rgb.info, depth.info, "/tf_static", "/tf"})
 
 
 def _changes(before: Settings, after: Settings, namespace: str = "") -> dict[str, Any]:

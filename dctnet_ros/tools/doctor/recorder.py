@@ -11,7 +11,7 @@ from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
 from dctnet_ros.recordings.bags import BagWriter, Record, Topic, deserialize
-from dctnet_ros.stream.health import COMPRESSED_IMAGE, IMAGE
+from dctnet_ros.stream.health import TRANSPORT_TYPES
 
 _MOST_BYTES = 512 << 20
 _QUEUE = 10
@@ -75,7 +75,7 @@ class Recorder:
             self._records.append(Record(topic, time.monotonic_ns(), payload))
 
     def _is_image(self, topic: str) -> bool:
-        return self._types[topic] in (IMAGE, COMPRESSED_IMAGE)
+        return self._types[topic] in TRANSPORT_TYPES.values()
 
     def _offers(self, topic: str) -> list[QoSProfile]:
         return [each.qos_profile for each in self._node.get_publishers_info_by_topic(topic)]

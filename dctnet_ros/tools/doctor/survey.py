@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Collection
+from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -15,8 +16,8 @@ from dctnet_ros.node.large_images import tune_process
 from dctnet_ros.recordings.bags.messages import TRANSFORMS
 from dctnet_ros.recordings.discovery import NEVER_INPUT, CameraTopics, ImageTopic, find_topics
 from dctnet_ros.settings import Settings
-from dctnet_ros.stream.health import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE, explain_silence
-from dctnet_ros.tools.doctor.checks import Finding, Level
+from dctnet_ros.stream.health import CAMERA_INFO, POINT_CLOUD, TRANSPORT_TYPES, explain_silence
+from dctnet_ros.tools.doctor.findings import Finding, Level
 from dctnet_ros.tools.doctor.recorder import Recorder
 from dctnet_ros.tools.ros_graph.background_node import spinning_node, wait_until
 from dctnet_ros.tools.ros_graph.status import NodeStatus
@@ -88,30 +89,40 @@ def _discover(node: Node) -> dict[str, str]:
 
 
 def _images(types: dict[str, str]) -> set[str]:
-    return {topic for topic, kind in types.items() if kind in (IMAGE, COMPRESSED_IMAGE)}
+    return {topic for topic, kind in types.items() if kind in TRANSPORT_TYPES.values()}
 
 
 def _find_camera(
     recorder: Recorder, types: dict[str, str], calibration: set[str], settings: Settings
 ) -> CameraTopics:
-    """A driver compresses only for a subscriber, so ask for that only where raw images fail."""
+    """A driver compresses or makes a cloud only for a subscriber, so ask for those last."""
 
     def sample(topics: Collection[str]) -> None:
         recorder.listen({*topics, *calibration})
         wait_until(lambda: all(topic in recorder.firsts for topic in topics), _FIRST_MESSAGE_S)
 
+    def find() -> CameraTopics:
+        heard = {topic: types[topic] for topic in list(recorder.firsts)}
+        return find_topics(heard, recorder.first, settings)
+
     images = _images(types)
     transports = {"raw", settings.rgb_transport, settings.depth_transport}
-    likely = {topic for topic in images if ImageTopic(topic).transport in transports}
+    streams = [ImageTopic(topic, is_cloud=types[topic] == POINT_CLOUD) for topic in images]
+    likely = {stream.name for stream in streams if stream.transport in transports}
     sample(likely)
-    sample([topic for topic in images - likely if ImageTopic(topic).base not in recorder.firsts])
-    heard = {topic: types[topic] for topic in list(recorder.firsts)}
+    others = [
+        each for each in streams if each.base not in recorder.firsts and each.name not in likely
+    ]
+    sample([each.name for each in others if not each.is_cloud])
+    with suppress(InputError):
+        return find()
+    sample([each.name for each in others if each.is_cloud])
     try:
-        return find_topics(heard, recorder.first, settings)
+        return find()
     except InputError as error:
         silences = [
             explain_silence("", topic, types[topic], {topic: [types[topic]]})
-            for topic in sorted(likely - heard.keys())[:3]
+            for topic in sorted(likely - recorder.firsts.keys())[:3]
         ]
         raise InputError(". ".join([str(error), *silences])) from error
 

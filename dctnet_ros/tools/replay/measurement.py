@@ -8,7 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dctnet_ros.recordings.feed import patient_pairer
-from dctnet_ros.stream.counters import DROP_CAUSES, PAIRS, PUBLISHED, RECEIVED, drops_between
+from dctnet_ros.stream.counters import (
+    DEPTH_ONLY,
+    DROP_CAUSES,
+    PAIRS,
+    PUBLISHED,
+    RECEIVED,
+    drops_between,
+)
 
 LOSS_CAUSES = {
     "damaged": "the recorded message was damaged",
@@ -137,7 +144,10 @@ class Measurement:
         }
 
     def add_pass(self, sent: Pass, pairs: list[Event], outputs: list[Event]) -> None:
+        """Depth that went out alone, under a stamp of its own, counts as unpaired."""
         depths = sent.depths()
+        color_stamps = {event.stamp_ns for role, event in sent.images if role == "rgb"}
+        outputs = [output for output in outputs if output.stamp_ns in color_stamps]
         self.frames_in += len(depths) + sent.damaged
         self.frames_out += len(outputs)
         self.damaged += sent.damaged
@@ -152,6 +162,8 @@ class Measurement:
         """Give each lost frame a cause, from the node's counters before and after the replay."""
         keys = (RECEIVED + "rgb", RECEIVED + "depth", PAIRS, PUBLISHED)
         colors, depths, pairs, published = (round(after[key] - before[key]) for key in keys)
+        alone = round(after[DEPTH_ONLY] - before[DEPTH_ONLY])
+        pairs, published = pairs - alone, published - alone
         sent = self.frames_in - self.damaged
         unpaired = depths - pairs  # With those that still wait for a partner.
         # The node can't tell colour that went astray from colour that the bag lacks.
@@ -159,7 +171,10 @@ class Measurement:
         lost = {
             "damaged": self.damaged,
             "not_received": sent - depths + orphaned,
-            **drops_between(before, after),
+            **{
+                cause: min(count, pairs - published)  # Depth that went alone is counted below.
+                for cause, count in drops_between(before, after).items()
+            },
             "unpaired": unpaired - orphaned,
             "not_delivered": published - self.frames_out,
         }

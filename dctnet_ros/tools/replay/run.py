@@ -5,7 +5,8 @@ from pathlib import Path
 from dctnet_ros.errors import InputError
 from dctnet_ros.recordings import as_bag, open_source
 from dctnet_ros.settings import Settings
-from dctnet_ros.tools.doctor.checks import Level, examine
+from dctnet_ros.tools.doctor.checks import examine
+from dctnet_ros.tools.doctor.findings import Level
 from dctnet_ros.tools.replay.outcome import Limits, Outcome
 from dctnet_ros.tools.replay.scoring import OutputSample
 from dctnet_ros.tools.ros_graph import require_ros

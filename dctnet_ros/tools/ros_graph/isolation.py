@@ -12,6 +12,14 @@ from dctnet_ros.errors import DctnetError
 # Up to 101, DDS's ports stay below Linux's ephemeral range. People pick the low numbers.
 _DOMAIN_IDS = range(50, 102)
 
+_CONFINABLE_MIDDLEWARE = (
+    None,
+    "",
+    "rmw_fastrtps_cpp",
+    "rmw_fastrtps_dynamic_cpp",
+    "rmw_cyclonedds_cpp",
+)
+
 # Each of these can lead discovery to another host, whatever the discovery range says.
 _ROUTES_OUT = (
     "ROS_STATIC_PEERS",
@@ -34,6 +42,9 @@ def private_environment() -> dict[str, str | None]:
         "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST",
         "SKIP_DEFAULT_XML_FILE": "1",  # Fast DDS reads a profile from the working folder too.
     }
+    # Zenoh ignores the discovery range, and this host's router may lead to others.
+    if os.environ.get("RMW_IMPLEMENTATION") not in _CONFINABLE_MIDDLEWARE:
+        confined["RMW_IMPLEMENTATION"] = "rmw_fastrtps_cpp"
     if os.environ.get("ROS_DISTRO") == "humble":  # Later releases warn of this variable.
         confined["ROS_LOCALHOST_ONLY"] = "1"
     return dict.fromkeys(_ROUTES_OUT) | confined

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from dctnet_ros.stream.counters import BACKEND, PUBLISHED
+from dctnet_ros.stream.counters import BACKEND, PUBLISHED, STREAM
 
 _OK = b"\x00"
 
@@ -24,5 +24,7 @@ class NodeStatus:
         if not {BACKEND, PUBLISHED} <= values.keys():
             return None
         backend = values.pop(BACKEND)
-        counters = {key: float(value) for key, value in values.items()}
+        counters = {
+            key: float(value) for key, value in values.items() if not key.startswith(STREAM)
+        }
         return cls(status.hardware_id, status.message, status.level == _OK, backend, counters)
