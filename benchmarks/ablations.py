@@ -12,14 +12,16 @@ import typer
 from torch import Tensor, nn
 from tqdm import tqdm
 
-from dctnet_ros.model.gesa import EdgeAttention
-from dctnet_ros.model.realtime import CHANNELS, SOLVED_CHANNELS, RealtimeDctnet
-from dctnet_ros.model.reconstruction import DepthReconstruction
+from dctnet_ros.model.layers import DepthReconstruction
+from dctnet_ros.model.realtime import RealtimeDctnet
 from dctnet_ros.model.scfe import SemiCoupledBlock
+from dctnet_ros.model.sizes import Sizes
 from dctnet_ros.training.batches import simulated, training_batches, validation_batches
 from dctnet_ros.training.learner import Learner, training_device
 from dctnet_ros.training.losses import error_against_nearest
 from dctnet_ros.training.recipe import Recipe
+
+FINE, MIDDLE, SOLVED_CHANNELS = Sizes.fine[0], Sizes.middle[0], Sizes.solved_channels
 
 
 class BlockWithoutSkip(SemiCoupledBlock):
@@ -37,9 +39,6 @@ class CnnSolve(nn.Module):
 
 
 class NoAttention(nn.Module):
-    def __init__(self, _replaced: EdgeAttention) -> None:
-        super().__init__()
-
     def forward(self, features: Tensor) -> Tensor:
         return torch.ones_like(features[:, :1])
 
@@ -47,9 +46,11 @@ class NoAttention(nn.Module):
 class Cbam(nn.Module):
     """Channel attention times spatial attention (Woo et al., 2018)."""
 
-    def __init__(self, replaced: EdgeAttention) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self.channel = nn.Sequential(replaced.squeeze, nn.ReLU(), replaced.expand)
+        self.channel = nn.Sequential(
+            nn.Conv2d(FINE, FINE, 1), nn.ReLU(), nn.Conv2d(FINE, SOLVED_CHANNELS, 1)
+        )
         self.spatial = nn.Conv2d(2, 1, 7, padding=3)
 
     def forward(self, features: Tensor) -> Tensor:
@@ -60,11 +61,7 @@ class Cbam(nn.Module):
 
 
 def with_block(network: RealtimeDctnet, kind: type[SemiCoupledBlock], shared: int) -> None:
-    network.scfe.blocks[0] = kind(CHANNELS, shared)
-
-
-def with_attention(network: RealtimeDctnet, kind: type[nn.Module]) -> None:
-    network.gesa, network.fine_gesa = kind(network.gesa), kind(network.fine_gesa)
+    network.scfe.blocks[0] = kind(MIDDLE, shared)
 
 
 def with_fixed_lambda(network: RealtimeDctnet) -> None:
@@ -78,17 +75,17 @@ VARIANTS: dict[str, Callable[[RealtimeDctnet], object]] = {
         RealtimeDctnet().state_dict()
     ),
     "filters all private": lambda network: with_block(network, SemiCoupledBlock, 0),
-    "filters all shared": lambda network: with_block(network, SemiCoupledBlock, CHANNELS),
-    "no residual skip": lambda network: with_block(network, BlockWithoutSkip, CHANNELS // 2),
+    "filters all shared": lambda network: with_block(network, SemiCoupledBlock, MIDDLE),
+    "no residual skip": lambda network: with_block(network, BlockWithoutSkip, MIDDLE // 2),
     "CNN for the DCT module": lambda network: setattr(network, "solve", CnnSolve()),
     "λ fixed at 1": with_fixed_lambda,
-    "no GESA": lambda network: with_attention(network, NoAttention),
-    "CBAM for the attention": lambda network: with_attention(network, Cbam),
+    "no GESA": lambda network: setattr(network, "gesa", NoAttention()),
+    "CBAM for the attention": lambda network: setattr(network, "gesa", Cbam()),
 }
 
 
 def main(
-    steps: int = 1200,
+    steps: int = 4000,
     batch: int = 8,
     crop: int = 96,
     json_file: Path | None = typer.Option(None, "--json"),  # noqa: B008

@@ -9,6 +9,7 @@ no training run sees. Errors are MAE over the MAE of repeating the nearest measu
 import json
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +27,7 @@ Scene = tuple[Image, Image]
 Figures = dict[str, float]
 
 GAINS = (0, 0.5, 1, 1.5, 2, 3, 4)
+MAGNIFICATIONS = (1, 1.2, 2, 2.7, 4, 7.5, 12, 16)
 POINT_SAMPLES = Sensor(footprint=0, noise=0.004, edge_dropout=0, patch_dropout=0, speckle_dropout=0)
 DEFECTS = {
     "grown": replace(POINT_SAMPLES, grown=1),
@@ -127,6 +129,41 @@ def wall_relief(upsample: Upsampler, gain: float) -> float:
     return float(np.nanstd(upsample(_stripes(480, 640), depth_m, lambda_gain=gain).depth_m) / 0.008)
 
 
+def plane_error_deg(upsample: Upsampler, magnification: float, focal_px: float = 520) -> float:
+    """The median error of the normals on a perfect, slanted plane."""
+    normal = np.array([0.6, 0.5, 1.0])
+
+    def rays(height: int, width: int) -> Image:
+        rows, columns = np.indices((height, width)) + 0.5
+        across, down = (columns / width - 0.5) * 640, (rows / height - 0.5) * 480
+        return np.dstack([across / focal_px, down / focal_px, np.ones_like(down)])
+
+    depth_m = 2 / (rays(round(480 / magnification), round(640 / magnification)) @ normal)
+    answer_m = upsample(_noisy(np.full((480, 640, 3), 120)), depth_m.astype(np.float32)).depth_m
+    points = rays(480, 640) * answer_m[..., None]
+    found = np.cross(np.gradient(points, axis=1), np.gradient(points, axis=0))
+    cosine = np.abs(found @ normal) / np.linalg.norm(found, axis=2) / np.linalg.norm(normal)
+    return float(np.degrees(np.arccos(np.nanmedian(cosine).clip(0, 1))))
+
+
+def confidence(upsample: Upsampler, scenes: list[Scene]) -> Figures:
+    """How well confidence finds the answers that are over 2 % wrong, in per cent."""
+    claimed, is_right = [], []
+    for seed, (rgb, truth_m) in enumerate(scenes):
+        result = upsample(rgb, Sensor().measure(fill_nearest(truth_m), np.random.default_rng(seed)))
+        error = np.abs(result.depth_m / truth_m - 1)
+        claimed.append(result.confidence[np.isfinite(error)])
+        is_right.append(error[np.isfinite(error)] <= 0.02)
+    stated, right = np.concatenate(claimed), np.concatenate(is_right)
+    least = np.argsort(stated)[: len(stated) // 20]
+    figures = {"wrong answers in the least confident 5 %": (~right[least]).sum() / (~right).sum()}
+    for low, high in pairwise((0, 0.5, 0.8, 0.95, 1)):
+        if (band := (stated > low) & (stated <= high)).any():
+            figures[f"{low}–{high}: stated"] = stated[band].mean()
+            figures[f"{low}–{high}: right"] = right[band].mean()
+    return {name: 100 * float(share) for name, share in figures.items()}
+
+
 def measure(upsample: Upsampler, scenes: list[Scene]) -> dict[str, Figures]:
     def by_gain(sensor: Sensor, colour: str = "good") -> Figures:
         return {f"gain {g}": against_nearest(upsample, scenes, sensor, g, colour) for g in GAINS}
@@ -134,8 +171,10 @@ def measure(upsample: Upsampler, scenes: list[Scene]) -> dict[str, Figures]:
     return {
         "magnification": {
             f"×{m}": against_nearest(upsample, scenes, replace(POINT_SAMPLES, magnification=m))
-            for m in (1, 1.2, 2, 2.7, 4, 7.5, 12, 16)
+            for m in MAGNIFICATIONS
         },
+        "plane normals deg": {f"×{m}": plane_error_deg(upsample, m) for m in MAGNIFICATIONS},
+        "confidence %": confidence(upsample, scenes),
         **{f"sensor {name}": by_gain(sensor) for name, sensor in DEFECTS.items()},
         **{f"colour {name}": by_gain(Sensor(), name) for name in COLOURS},
         "distance": {

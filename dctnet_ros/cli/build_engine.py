@@ -15,6 +15,9 @@ def build_engine(
         str, typer.Option(metavar="WxH", help="Of the output: the colour size × output_scale.")
     ],
     model: ModelOption = None,
+    magnification: Annotated[
+        float, typer.Option(min=0, help="Output pixels across one sensor pixel, if above 4.")
+    ] = 1.0,
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write the engine here, for trtexec.")
     ] = None,
@@ -33,7 +36,7 @@ def build_engine(
     except ImportError as error:
         raise BackendError(f"tensorrt can't run: {error}") from error
 
-    cached = build_ahead(weights, frame, workspace_mb)
+    cached = build_ahead(weights, frame, magnification, workspace_mb)
     engine = cached.read()
     if engine is None:
         raise BackendError(f"can't write {cached.path}: set DCTNET_CACHE to a writable folder")

@@ -10,14 +10,18 @@ from dctnet_ros.runtime.backend import Size, precisions_for
 from dctnet_ros.runtime.engine_builder import EngineBuilder
 from dctnet_ros.runtime.engine_cache import CachedEngine
 from dctnet_ros.runtime.graph import Graph
+from dctnet_ros.runtime.inference import grid_shape
 from dctnet_ros.runtime.select import has_nvidia_gpu
 
 logger = logging.getLogger(__name__)
 
 
-def build_ahead(weights: Path, frame: Size, workspace_mb: int | None) -> CachedEngine:
+def build_ahead(
+    weights: Path, frame: Size, magnification: float, workspace_mb: int | None
+) -> CachedEngine:
     graph = Graph.load(weights)
-    size = frame.padded(graph.contract.size_multiple)
+    height, width = grid_shape(graph.contract, (frame.height, frame.width), magnification)
+    size = Size(width, height).padded(graph.contract.size_multiple)
     if has_nvidia_gpu():
         from dctnet_ros.runtime.tensorrt_backend import TensorRtBackend
 

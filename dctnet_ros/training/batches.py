@@ -22,7 +22,7 @@ STEPS_PER_FRESH_BATCH = 12
 POOL_BATCHES = 256
 SCENE_MARGIN_PX = 64
 
-Source = Callable[[Rng], list[Sample]]
+SampleSource = Callable[[Rng], list[Sample]]
 
 
 def _simulate(recipe: Recipe, rng: Rng) -> list[Sample]:
@@ -31,12 +31,12 @@ def _simulate(recipe: Recipe, rng: Rng) -> list[Sample]:
     return [observe(rng, *scene, recipe.crop_px) for _ in range(SAMPLES_PER_SCENE)]
 
 
-def simulated(recipe: Recipe) -> Source:
+def simulated(recipe: Recipe) -> SampleSource:
     return partial(_simulate, recipe)
 
 
 class _SeededBatches(Dataset[Tensors]):
-    def __init__(self, source: Source, size: int, seed: tuple[int, int]) -> None:
+    def __init__(self, source: SampleSource, size: int, seed: tuple[int, int]) -> None:
         self.source, self.size, self.seed = source, size, seed
 
     def __getitem__(self, index: int) -> Tensors:
@@ -65,7 +65,7 @@ def _load(batches: _SeededBatches, indices: range, device: torch.device) -> Iter
         yield {name: part.to(device, non_blocking=True) for name, part in batch.items()}
 
 
-def validation_batches(source: Source, count: int, device: torch.device) -> list[Tensors]:
+def validation_batches(source: SampleSource, count: int, device: torch.device) -> list[Tensors]:
     """Batches of 16 whose seeds no training run uses."""
     return list(_load(_SeededBatches(source, 16, (1, 0)), range(count), device))
 
@@ -78,7 +78,7 @@ def _augmented(batch: Tensors, rng: Rng) -> Tensors:
 
 
 def training_batches(
-    source: Source, recipe: Recipe, first_step: int, device: torch.device
+    source: SampleSource, recipe: Recipe, first_step: int, device: torch.device
 ) -> Iterator[Tensors]:
     """One batch a step. It depends on the recipe and the step alone, so a run resumes exactly."""
     head_start = min(POOL_BATCHES, recipe.steps // STEPS_PER_FRESH_BATCH + 1)

@@ -14,7 +14,7 @@ from dctnet_ros.registration.registrar import Registrar
 from dctnet_ros.runtime.inference import frame_inputs, grid_shape
 from dctnet_ros.settings import Settings
 from dctnet_ros.simulation.fields import Rng
-from dctnet_ros.training.batches import SAMPLES_PER_SCENE, Source
+from dctnet_ros.training.batches import SAMPLES_PER_SCENE, SampleSource
 from dctnet_ros.training.samples import Sample, cropped, draw_window, make_sample
 
 HELD_OUT_EVERY = 10
@@ -56,7 +56,7 @@ class _Reader:
 
 def folder_sources(
     folder: Path, settings: Settings, contract: Contract, crop_px: int
-) -> tuple[Source, Source]:
+) -> tuple[SampleSource, SampleSource]:
     """Sources for training and for validation. Every tenth scene is held out, if there are two."""
     source = FolderSource(folder, settings)
     source.is_sequence = False  # Frames are drawn in any order, and none may be bad.

@@ -19,7 +19,7 @@ from dctnet_ros.model.realtime import RealtimeDctnet
 from dctnet_ros.model.sizes import SIZES
 from dctnet_ros.model.version1 import Version1Dctnet
 from dctnet_ros.model.weights import ARCHITECTURES, load_network, serialise
-from dctnet_ros.training.batches import Source, training_batches, validation_batches
+from dctnet_ros.training.batches import SampleSource, training_batches, validation_batches
 from dctnet_ros.training.bicubic import SCALES
 from dctnet_ros.training.learner import Learner, training_device
 from dctnet_ros.training.losses import error_against_nearest
@@ -84,7 +84,9 @@ def _save(learner: Learner, recipe: Recipe, step: int, out: Path, checkpoint: Pa
     unfinished.replace(out)
 
 
-def train(recipe: Recipe, training: Source, validation: Source, out: Path) -> dict[str, float]:
+def train(
+    recipe: Recipe, training: SampleSource, validation: SampleSource, out: Path
+) -> dict[str, float]:
     """Write weights to `out` and their graph beside it. Gives their error over nearest's."""
     checkpoint = out.with_suffix(".checkpoint")
     if out.suffix != WEIGHTS_SUFFIX:
