@@ -58,10 +58,10 @@ def pipeline_ms(bag: Path, frames: int) -> tuple[float, float]:
     with open_source(bag, Settings()) as source:
         inputs = [frame.load() for frame in islice(source.frames(), DISTINCT_FRAMES)]
     upsample = Upsampler()
-    upsample(*inputs[0])
+    upsample(*inputs[0], stamps_s=(PERIOD_NS / 1e9,) * 2)
     wall_s, cpu_s = time.perf_counter(), time.process_time()
     for index in range(frames):
-        upsample(*inputs[index % len(inputs)])
+        upsample(*inputs[index % len(inputs)], stamps_s=((index + 2) * PERIOD_NS / 1e9,) * 2)
     wall_s, cpu_s = time.perf_counter() - wall_s, time.process_time() - cpu_s
     return 1e3 * wall_s / frames, 1e3 * cpu_s / frames
 
