@@ -20,7 +20,7 @@ from dctnet_ros.tools.evaluate import metrics
 from dctnet_ros.tools.evaluate.figures import clear_gains, clear_harms
 from dctnet_ros.tools.evaluate.flatness import Patch, lens_of, rays_of
 from dctnet_ros.tools.evaluate.metrics import MeanScores, Scores
-from dctnet_ros.tools.evaluate.scorecard import Answer, Comparison, Scorecard, truth_free_scores
+from dctnet_ros.tools.evaluate.scorecard import Comparison, Refined, Scorecard, truth_free_scores
 from dctnet_ros.tools.report import Table, write_json
 
 BLURS_SENSOR_PX = {"blur": 1, "heavy blur": 4}
@@ -54,7 +54,7 @@ def score_folder(folder: Path, settings: Settings) -> dict[str, Scores]:
         for loaded, prepared in source.prepare(upsample, source.load(source.frames(True))):
             card, pair = Scorecard(settings, 1), prepared.pair
             depth_m, dense_m = (each.refine(prepared).depth_m for each in (upsample, dense))
-            card.add(Answer(loaded, depth_m, pair, dense_m))
+            card.add(Refined(loaded, depth_m, pair, dense_m))
             now = card.example
             for name, width in BLURS_SENSOR_PX.items():
                 sigma_px = width * pair.magnification

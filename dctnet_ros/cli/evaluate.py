@@ -13,6 +13,7 @@ PAPER_SCALE = 4
 
 
 def evaluate(
+    context: typer.Context,
     path: options.RecordingArgument,
     calibration: options.CalibrationOption = None,
     camera: options.CameraOption = None,
@@ -59,17 +60,7 @@ def evaluate(
     from dctnet_ros.tools.evaluate.run import evaluate as run
     from dctnet_ros.tools.report import write_json
 
-    settings = Settings.load(
-        params,
-        camera=camera,
-        model=model,
-        backend=backend,
-        lambda_gain=lambda_gain,
-        output_scale=output_scale,
-        depth_unit_m=depth_unit_m,
-        rgb_topic=rgb_topic,
-        depth_topic=depth_topic,
-    )
+    settings = Settings.load(params, **options.settings_given(context))
     page = None if protocol else report_path("evaluate", report, json)
     inputs = [path, calibration, params, Path(settings.model)]
     check_outputs([Destination(page, REPORT), Destination(json, FIGURES)], inputs)

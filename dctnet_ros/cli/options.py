@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -75,6 +75,16 @@ TruthTopicOption = Annotated[
         "--truth-topic", metavar="TOPIC", help="True depth: depth_truth/image_raw unless set."
     ),
 ]
+
+
+def settings_given(context: typer.Context) -> dict[str, Any]:
+    """The options of the running command that were given, and that set the node's parameters."""
+    from dctnet_ros.settings import Settings
+
+    names = Settings().parameters()
+    return {
+        key: value for key, value in context.params.items() if key in names and value is not None
+    }
 
 
 def parse_size(text: str) -> "Size":

@@ -14,6 +14,7 @@ def _limit(text: str) -> Any:
 
 
 def replay(
+    context: typer.Context,
     path: options.RecordingArgument,
     rate: Annotated[float, typer.Option(help="Times the recorded speed.")] = 1.0,
     loop: Annotated[int, typer.Option(metavar="N", help="Play the bag N times.")] = 1,
@@ -39,18 +40,14 @@ def replay(
     """Play a recording to the real node, apart from any robot, and measure what comes back."""
     from dctnet_ros.settings import Settings
     from dctnet_ros.tools.replay import run as live
-    from dctnet_ros.tools.replay.outcome import Limits
+    from dctnet_ros.tools.replay.outcome import Requirements
     from dctnet_ros.tools.replay.report import write_results
 
-    chosen = {"model": model, "backend": backend, "lambda_gain": lambda_gain}
-    topics = {"camera": camera, "rgb_topic": rgb_topic, "depth_topic": depth_topic}
-    settings = Settings.load(
-        params, **chosen, **topics, depth_unit_m=depth_unit_m, output_scale=output_scale
-    )
+    settings = Settings.load(params, **options.settings_given(context))
     report = report_path("replay", report, json)
     inputs = [path, calibration, params, Path(settings.model)]
     check_outputs([Destination(report, REPORT), Destination(json, FIGURES)], inputs)
-    limits = Limits(max_p99_ms, max_rmse_mm, min_rate_hz, max_lost_pct, max_memory_mb)
+    limits = Requirements(max_p99_ms, max_rmse_mm, min_rate_hz, max_lost_pct, max_memory_mb)
     outcome = live.replay(
         path,
         settings,

@@ -18,6 +18,7 @@ from dctnet_ros.cli.outputs import (
 
 
 def tune(
+    context: typer.Context,
     path: options.RecordingArgument,
     out: Annotated[
         Path, typer.Option(metavar="YAML", help="The parameter file to write, or to update.")
@@ -49,18 +50,9 @@ def tune(
     check_outputs([*results, Destination(out, PARAMETERS)], [path, calibration])
     # What the file to be updated already sets stays, unless --params or an option sets it too.
     parameters = ParameterFile(out).parameters() | (read_parameters(params) if params else {})
-    given = {
-        "camera": camera,
-        "model": model,
-        "lambda_gain": lambda_gain,
-        "output_scale": output_scale,
-        "depth_unit_m": depth_unit_m,
-        "rgb_topic": rgb_topic,
-        "depth_topic": depth_topic,
-    }
-    for_robot = Settings.from_parameters(
-        parameters | {k: v for k, v in given.items() if v is not None}
-    )
+    given = options.settings_given(context)
+    given.pop("backend", None)
+    for_robot = Settings.from_parameters(parameters | given)
     # --backend is for this run alone: the robot may have another.
     settings = replace(for_robot, backend=backend or for_robot.backend)
     with open_source(path, settings, truth_topic, calibration) as source:

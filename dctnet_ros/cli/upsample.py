@@ -11,6 +11,7 @@ from dctnet_ros.errors import InputError
 
 
 def upsample(
+    context: typer.Context,
     out: Annotated[
         Path,
         typer.Option(
@@ -50,17 +51,7 @@ def upsample(
     from dctnet_ros.settings import Settings
     from dctnet_ros.tools.upsampling import upsample_bag, upsample_folder, upsample_pair
 
-    settings = Settings.load(
-        params,
-        camera=camera,
-        model=model,
-        backend=backend,
-        lambda_gain=lambda_gain,
-        output_scale=output_scale,
-        depth_unit_m=depth_unit_m,
-        rgb_topic=rgb_topic,
-        depth_topic=depth_topic,
-    )
+    settings = Settings.load(params, **options.settings_given(context))
     if rgb and depth and not (path or also):
         check_outputs([Destination(out)], [rgb, depth, calibration, params, Path(settings.model)])
         typer.echo(f"{out}: {upsample_pair(settings, rgb, depth, calibration, dense, out)}")
@@ -76,3 +67,5 @@ def upsample(
         else:
             frames = upsample_bag(source, out, also or [], namespace)
     typer.echo("\n".join([f"{out}: {frames} frames upsampled.", *source.losses()]))
+    for warning in source.warnings():
+        typer.echo(warning, err=True)

@@ -106,8 +106,7 @@ class BagSource(Source):
         for record, pairs in self.walk({topic.name, *truths.topics}):
             for timed in pairs:
                 waiting.append(timed)
-                # Unlike colour's stamp, depth's is never in two pairs.
-                stamp = stamp_ns(timed.pair.images["depth"])
+                stamp = stamp_ns(timed.pair)  # The output shows the colour's instant.
                 yield from released(pairer.add_depth(stamp, timed, timed.time_ns), timed.time_ns)
             with suppress(InputError):  # Counted already, or a frame with no truth.
                 if record and record.topic == topic.name:

@@ -16,6 +16,7 @@ from dctnet_ros.errors import InputError
 from dctnet_ros.registration.holes import Depth
 from dctnet_ros.registration.registrar import Registrar
 from dctnet_ros.settings import Settings
+from dctnet_ros.stream.plausibility import Watch, doubts
 from dctnet_ros.stream.rig import Inputs
 from dctnet_ros.upsampler import Prepared, Upsampler
 
@@ -60,6 +61,7 @@ class Source(ABC):
         self.path, self.settings = path, settings
         self.skipped: Counter[str] = Counter()
         """The frames lost in the latest pass, by cause."""
+        self._watch, self._doubts, self._prepared_frames = Watch(), Counter[str](), 0
         self._register_truth = TruthRegistrar(settings)
 
     @abstractmethod
@@ -90,9 +92,25 @@ class Source(ABC):
     ) -> Iterator[tuple[LoadedFrame, Prepared]]:
         """One pass through the first half of the pipeline, which starts with no history."""
         upsampler.reset()
+        self._watch, self._doubts, self._prepared_frames = Watch(), Counter(), 0
         for loaded in frames:
             with self.skipping(loaded.frame):
-                yield loaded, upsampler.prepare(*loaded.inputs, loaded.frame.stamps_s)
+                yield loaded, self.prepare_frame(upsampler, loaded)
+
+    def prepare_frame(self, upsampler: Upsampler, loaded: LoadedFrame) -> Prepared:
+        """Also looks for signs of wrong input."""
+        stamps_s, inputs = loaded.frame.stamps_s, loaded.inputs
+        prepared = upsampler.prepare(*inputs, stamps_s)
+        if stamps_s:
+            texts = self._watch.look(stamps_s[0], inputs, self.settings, prepared.pair)
+            texts = [*texts, *(prepared.stream.problems if prepared.stream else ())]
+        else:
+            texts = [each.text for each in doubts(*inputs, self.settings, prepared.pair)]
+        self._prepared_frames += 1
+        for text in texts:
+            if text in self._doubts or len(self._doubts) < MOST_CAUSES:
+                self._doubts[text] += 1
+        return prepared
 
     @contextmanager
     def skipping(self, frame: Frame) -> Iterator[None]:
@@ -112,6 +130,13 @@ class Source(ABC):
     def losses(self) -> list[str]:
         """A sentence for each cause of frames being lost in the latest pass."""
         return [f"Left out {count}: {cause}." for cause, count in self.skipped.most_common()]
+
+    def warnings(self) -> list[str]:
+        """A sentence for each reason to think that the latest pass gave wrong depth."""
+        return [
+            f"Warning, for {count} of {self._prepared_frames} frames: {text.rstrip('.')}."
+            for text, count in self._doubts.most_common()
+        ]
 
     def facts(self) -> dict[str, str]:
         """Where the frames come from, and how they are run, for a report."""

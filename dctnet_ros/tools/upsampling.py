@@ -1,5 +1,6 @@
 """`dctnet upsample`: one pair or a folder of images to files, and a bag to a bag."""
 
+import logging
 import posixpath
 from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
@@ -22,9 +23,12 @@ from dctnet_ros.recordings.camera_bag import header_fields
 from dctnet_ros.recordings.folder_source import load_files
 from dctnet_ros.settings import Settings
 from dctnet_ros.stream.outputs import OUTPUTS
+from dctnet_ros.stream.plausibility import doubts
 from dctnet_ros.tools.overlap import ahead
 from dctnet_ros.tools.progress import progress
 from dctnet_ros.upsampler import Prepared, Result, Upsampler
+
+logger = logging.getLogger(__name__)
 
 DEFAULT_OUTPUTS = ("camera_info", "image", "image_raw", "labels")
 MOST_HELD_BYTES = 16 << 20
@@ -51,6 +55,8 @@ def upsample_pair(
         rgb, depth, Calibration.load(calibration) if calibration else None, settings
     )
     result = settings.upsampler(dense)(*inputs, settings.lambda_gain)
+    for doubt in doubts(*inputs, settings):
+        logger.warning("Warning: %s", doubt.text)
     out.parent.mkdir(parents=True, exist_ok=True)
     if is_cloud:
         _write_points(out, result, settings)
@@ -136,8 +142,9 @@ def _chosen(wanted: set[str], known: Collection[str], settings: Settings) -> set
 def _write_points(path: Path, result: Result, settings: Settings) -> None:
     if result.camera is None:
         raise InputError("a point cloud needs the colour camera's lens: give --calibration")
-    cloud = organised_cloud(result.depth_m, result.rgb, result.camera)
-    write_cloud(path, cloud[:: settings.points_stride, :: settings.points_stride])
+    write_cloud(
+        path, organised_cloud(result.depth_m, result.rgb, result.camera, settings.points_stride)
+    )
 
 
 def _write_confidence(path: Path, result: Result) -> None:
@@ -172,9 +179,8 @@ def _prepare(source: BagSource, upsampler: Upsampler) -> Iterator[_Step]:
             frame = frame_of(pair)
             with source.skipping(frame):
                 header = header_fields(stamp_ns(pair), pair.header.frame_id)
-                yield _Step(
-                    records, upsampler.prepare(*frame.load(), frame.stamps_s), header, time_ns
-                )
+                prepared = source.prepare_frame(upsampler, source.load_frame(frame))
+                yield _Step(records, prepared, header, time_ns)
                 records, held_bytes = [], 0
         if held_bytes > MOST_HELD_BYTES:
             yield _Step(records)

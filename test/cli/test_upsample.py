@@ -1,3 +1,5 @@
+import shutil
+
 import cv2
 import numpy as np
 import pytest
@@ -173,3 +175,17 @@ def test_a_folder_is_upsampled_as_one_stream(tmp_path):
     np.testing.assert_array_equal([np.load(f) for f in sorted(out.glob("depth/*"))], expected)
     assert sorted(path.name for path in out.glob("points/*")) == ["5.0.ply", "5.04.ply", "5.08.ply"]
     assert Calibration.load(out / "calibration.json") == Calibration.registered(CALIBRATION.color)
+
+
+def test_a_real_unregistered_pair_without_its_calibration_is_named(data, tmp_path, caplog, capsys):
+    camera = data / "cameras/realsense_d435"
+    pair = "--rgb", camera / "color.png", "--depth", camera / "depth.png", "--output-scale", 0.25
+    dctnet(
+        "upsample", *pair, "--calibration", camera / "calibration.json", "--out", tmp_path / "a.png"
+    )
+    assert "Warning" not in caplog.text
+    dctnet("upsample", *pair, "--out", tmp_path / "a.png")
+    assert "give a calibration" in caplog.text
+    shutil.copytree(camera, tmp_path / "scene", ignore=shutil.ignore_patterns("*.json"))
+    dctnet("upsample", tmp_path / "scene", "--out", tmp_path / "out")
+    assert "give a calibration" in capsys.readouterr().err

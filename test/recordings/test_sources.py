@@ -84,7 +84,7 @@ def test_a_change_of_size_waits_for_its_camera_info(tmp_path):
 
 @pytest.mark.parametrize("delay_ns", [-500 * MS, 0, 500 * MS])
 def test_truth_is_matched_by_stamp(tmp_path, delay_ns):
-    path = record(tmp_path / "bag", truth={})
+    path = record(tmp_path / "bag", truth={}, offset_ns=14 * MS)
     path = rewrite(path, tmp_path / "late", delay("/depth_truth/image_raw", delay_ns))
     with open_source(path, Settings()) as source:
         truths = [frame.load_truth(frame.load())[0] for frame in source.frames(with_truth=True)]

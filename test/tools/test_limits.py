@@ -1,7 +1,7 @@
 import pytest
 
 from dctnet_ros.errors import InputError
-from dctnet_ros.tools.replay.outcome import Limits
+from dctnet_ros.tools.replay.outcome import Requirements
 
 FIGURES = {
     "latency_ms": {"p50": 1.0, "p99": 40.0},
@@ -23,16 +23,16 @@ FIGURES = {
     ],
 )
 def test_each_limit_watches_its_own_figure(name, just_met, just_missed):
-    assert [check.is_met for check in Limits(**{name: just_met}).check(FIGURES)] == [True]
-    assert [check.is_met for check in Limits(**{name: just_missed}).check(FIGURES)] == [False]
+    assert [check.is_met for check in Requirements(**{name: just_met}).check(FIGURES)] == [True]
+    assert [check.is_met for check in Requirements(**{name: just_missed}).check(FIGURES)] == [False]
 
 
 def test_a_figure_that_is_unknown_misses_its_limit():
-    (check,) = Limits(max_rmse_mm=1e9).check(FIGURES | {"rmse_mm": None})
+    (check,) = Requirements(max_rmse_mm=1e9).check(FIGURES | {"rmse_mm": None})
     assert not check.is_met
 
 
 @pytest.mark.parametrize("limit", [-1, float("nan"), float("inf")])
 def test_a_limit_that_is_no_limit_is_refused(limit):
     with pytest.raises(InputError, match="--max-p99-ms"):
-        Limits(max_p99_ms=limit)
+        Requirements(max_p99_ms=limit)

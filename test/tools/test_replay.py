@@ -25,7 +25,7 @@ from dctnet_ros.recordings.bags import BagWriter
 from dctnet_ros.settings import Settings
 from dctnet_ros.tools.evaluate.run import evaluate
 from dctnet_ros.tools.replay import run as live
-from dctnet_ros.tools.replay.outcome import Limits
+from dctnet_ros.tools.replay.outcome import Requirements
 from dctnet_ros.tools.ros_graph.background_node import spinning_node, wait_until
 from dctnet_ros.tools.ros_graph.isolation import private_graph
 
@@ -165,7 +165,7 @@ def is_alive(process):
     ("bag", "options", "cause"),
     [
         ({"tf": None}, {}, "no static transform"),
-        ({}, {"limits": Limits(max_rmse_mm=50)}, "needs truth"),
+        ({}, {"limits": Requirements(max_rmse_mm=50)}, "needs truth"),
         ({}, {"rate": 0}, "--rate"),
         ({}, {"rate": float("nan")}, "--rate"),
         ({}, {"loops": 0}, "--loop"),

@@ -7,7 +7,7 @@ from dctnet_ros.recordings import Frame, LoadedFrame
 from dctnet_ros.settings import Settings
 from dctnet_ros.stream.rig import Inputs
 from dctnet_ros.tools.evaluate.figures import FIGURES, METHODS
-from dctnet_ros.tools.evaluate.scorecard import Answer, Scorecard
+from dctnet_ros.tools.evaluate.scorecard import Refined, Scorecard
 from dctnet_ros.tools.evaluate.summary import Summary
 
 TRUTH = view(192)
@@ -18,7 +18,7 @@ def add(card, depth_m, truth_m=TRUTH, inputs=None, is_compared=True):
     inputs = inputs or Inputs(color(192), SENSOR, None)
     frame = Frame(str(card.frames), None, None, ((1 + card.frames) * 10**7,) * 2)
     loaded = LoadedFrame(frame, inputs, truth_m)
-    card.add(Answer(loaded, depth_m, card.register(*inputs), depth_m), is_compared)
+    card.add(Refined(loaded, depth_m, card.register(*inputs), depth_m), is_compared)
     return card
 
 
@@ -75,7 +75,7 @@ def test_methods_are_compared_on_the_same_frames_and_the_worst_are_kept():
 
 
 def test_truth_in_another_unit_is_pointed_out():
-    assert "5 times the measured depth" in summary_of(TRUTH, 5 * TRUTH).verdict()[0]
+    assert "5 times the measured depth" in summary_of(TRUTH, 5 * TRUTH).verdict()[1]
 
 
 @pytest.mark.parametrize("truth", [None, TRUTH, np.nan * TRUTH])

@@ -26,11 +26,6 @@ def test_latency_runs_from_the_later_input(frames, offset_ms):
     assert [ms for _, ms in latencies(pairs, outputs)] == pytest.approx(expected_ms, abs=1e-6)
 
 
-def test_pairs_that_share_a_colour_image_are_timed_apart():
-    pairs = [Event(7, 1.0), Event(7, 1.5)]
-    assert latencies(pairs, [Event(7, 2.0), Event(7, 3.0)]) == [(2.0, 1000), (3.0, 1500)]
-
-
 def test_an_output_from_before_its_input_has_no_latency():
     assert latencies([Event(7, 1.0)], [Event(7, 0.5), Event(8, 2.0)]) == []
 

@@ -9,7 +9,7 @@ from dctnet_ros import Calibration
 from dctnet_ros.camera.noise import Noise
 from dctnet_ros.registration.registrar import Registrar
 from dctnet_ros.tools.evaluate.baselines import driver_filtered
-from dctnet_ros.tools.evaluate.fidelity import Measurements
+from dctnet_ros.tools.evaluate.fidelity import SensorFrame
 from dctnet_ros.tools.evaluate.flatness import find_patches, flatness
 from dctnet_ros.tools.evaluate.flicker import flicker
 
@@ -55,7 +55,7 @@ def test_erased_equals_its_definition(magnification):
     for (y, x), value in np.ndenumerate(measured):
         near = output[max(y - reach, 0) : y + reach + 1, max(x - reach, 0) : x + reach + 1]
         expected[y, x] = output[y, x] > 1.03 * value and not (abs(near / value - 1) <= 0.015).any()
-    measurements = Measurements(measured, magnification, EXACT)
+    measurements = SensorFrame(measured, magnification, EXACT)
     np.testing.assert_array_equal(measurements.erased(output), expected)
     share_pct = 100 * expected.sum() / np.isfinite(measured).sum()
     assert measurements.score(output)["erased_pct"] == pytest.approx(share_pct)
@@ -66,13 +66,13 @@ def test_mixed_pixels_and_blends_fly_but_a_moved_edge_and_a_grazing_floor_do_not
         return np.tile(np.repeat(np.float32(row), 4), (16, 1))
 
     mixed = image(1, 1, 1, 1, 2, 3, 3, 3, 3, 3)
-    measurements = Measurements(mixed, 4, EXACT)
+    measurements = SensorFrame(mixed, 4, EXACT)
     np.testing.assert_array_equal(measurements.flying(mixed), mixed == 2)
     assert not measurements.flying(image(1, 1, 1, 3, 3, 3, 3, 3, 3, 3)).any()
     blend = cv2.blur(mixed, (9, 1))
     np.testing.assert_array_equal(measurements.flying(blend), (blend > 1.02) & (blend < 2.94))
     floor = image(*(40 / np.arange(6, 16)))
-    assert not Measurements(floor, 4, EXACT).flying(cv2.blur(floor, (5, 1))).any()
+    assert not SensorFrame(floor, 4, EXACT).flying(cv2.blur(floor, (5, 1))).any()
 
 
 @pytest.mark.parametrize("turn_deg", [0, 2])

@@ -22,7 +22,7 @@ _SLOPE_SENSOR_PX = 3
 """A slope that goes on for this far each way is a surface. A shorter one is a smeared edge."""
 
 
-class Measurements:
+class SensorFrame:
     """One frame of the sensor."""
 
     def __init__(self, depth_m: Depth, magnification: float, noise: Noise) -> None:

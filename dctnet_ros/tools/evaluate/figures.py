@@ -15,7 +15,7 @@ METHODS = {
 _CLEAR_RATIO = 1.1
 
 
-class Figure(NamedTuple):
+class Metric(NamedTuple):
     name: str
     unit: str
     meaning: str
@@ -41,28 +41,28 @@ class Figure(NamedTuple):
 
 
 FIGURES = {
-    "rmse_mm": Figure("RMSE", " mm", "the root mean square error against the truth"),
-    "mae_mm": Figure("MAE", " mm", "the mean absolute error against the truth"),
-    "edge_rmse_mm": Figure("edge RMSE", " mm", "RMSE within 2 pixels of a true step in depth"),
-    "floating_pct": Figure("floating", " %", "answers over 2 % from every true surface nearby"),
-    "plane_rms_mm": Figure(
+    "rmse_mm": Metric("RMSE", " mm", "the root mean square error against the truth"),
+    "mae_mm": Metric("MAE", " mm", "the mean absolute error against the truth"),
+    "edge_rmse_mm": Metric("edge RMSE", " mm", "RMSE within 2 pixels of a true step in depth"),
+    "floating_pct": Metric("floating", " %", "answers over 2 % from every true surface nearby"),
+    "plane_rms_mm": Metric(
         "flatness", " mm", "how far the points of a flat surface lie from its plane", -1, 0.1
     ),
-    "normal_error_deg": Figure(
+    "normal_error_deg": Metric(
         "normal error", "°", "how far a flat surface's pixels tilt from its plane", -1, 0.5
     ),
-    "flicker_mm": Figure(
+    "flicker_mm": Metric(
         "flicker", " mm", "a surface's change between frames, after allowing for motion", -1, 0.1
     ),
-    "flying_pct": Figure(
+    "flying_pct": Metric(
         "flying points", " %", "answers that lie on no surface measured nearby", -1, 0.1
     ),
-    "erased_pct": Figure(
+    "erased_pct": Metric(
         "erased", " %", "measurements that were replaced by something farther away", -1, 0.1
     ),
-    "coverage_pct": Figure("coverage", " %", "pixels with an answer, right or wrong", 1),
-    "measurement_agreement_pct": Figure("as measured", " %", "within 2 % of the sensor's value", 0),
-    "color_edge_agreement_pct": Figure(
+    "coverage_pct": Metric("coverage", " %", "pixels with an answer, right or wrong", 1),
+    "measurement_agreement_pct": Metric("as measured", " %", "within 2 % of the sensor's value", 0),
+    "color_edge_agreement_pct": Metric(
         "on colour edges", " %", "depth edges that lie on an edge in the colour image", 0
     ),
 }

@@ -13,6 +13,7 @@ from tqdm import tqdm
 
 from dctnet_ros.errors import InputError
 from dctnet_ros.model.catalog import GRAPH_SUFFIX, SHIPPED_MODELS, resolve
+from dctnet_ros.registration.holes import Depth
 from dctnet_ros.upsampler import Upsampler
 
 MAX_SCALE = 16
@@ -21,10 +22,8 @@ GREY_LEVELS_AS_M = (1.0, 3.0)
 
 _SUFFIXES = {".png", ".jpg", ".npy"}
 
-Depth = NDArray[np.float32]
 
-
-class Kind(NamedTuple):
+class Storage(NamedTuple):
     """How one of the test sets stores depth, and how it is scored."""
 
     unit: str
@@ -33,16 +32,16 @@ class Kind(NamedTuple):
     border_px: int
 
 
-GREY = Kind("grey levels", 1, 1, 0)  # Middlebury and Lu
-MILLIMETRES = Kind("cm", 1000, 100, 0)  # RGB-D-D
-METRES = Kind("cm", 1, 100, 6)  # NYU v2
+GREY = Storage("grey levels", 1, 1, 0)  # Middlebury and Lu
+MILLIMETRES = Storage("cm", 1000, 100, 0)  # RGB-D-D
+METRES = Storage("cm", 1, 100, 6)  # NYU v2
 
 
 @dataclass(frozen=True)
-class Sample:
+class Case:
     """Depth is in metres, or in grey levels."""
 
-    kind: Kind
+    kind: Storage
     rgb: NDArray[np.uint8]
     truth: Depth
     reduced: Depth
@@ -62,14 +61,14 @@ def evaluate_paper_protocol(
     restore = _restorer(resolve(model), backend, lambda_gain)
     errors, bicubic_errors = {}, []
     for files in tqdm(pairs, unit="image", leave=False, disable=None):
-        sample = _read_sample(scale, *files)
-        errors[files[1].name] = _rmse(restore(sample), sample)
-        bicubic_errors.append(_rmse(_bicubic(sample.reduced, sample.truth.shape), sample))
+        case = _read_case(scale, *files)
+        errors[files[1].name] = _rmse(restore(case), case)
+        bicubic_errors.append(_rmse(_bicubic(case.reduced, case.truth.shape), case))
     return {
         "protocol": "paper",
         "model": str(model),
         "scale": scale,
-        "unit": sample.kind.unit,
+        "unit": case.kind.unit,
         "rmse": fmean(errors.values()),
         "bicubic_rmse": fmean(bicubic_errors),
         "per_image": errors,
@@ -91,7 +90,7 @@ def _paired_files(folder: Path) -> list[tuple[Path, ...]]:
     return list(zip(*columns, strict=True))
 
 
-def _read_sample(scale: int, rgb_file: Path, truth_file: Path, *sensor_file: Path) -> Sample:
+def _read_case(scale: int, rgb_file: Path, truth_file: Path, *sensor_file: Path) -> Case:
     rgb = np.array(Image.open(rgb_file).convert("RGB"))
     kind, truth = _read_depth(truth_file)
     if truth.shape != rgb.shape[:2] or min(truth.shape) < 2 * MAX_SCALE:
@@ -103,10 +102,10 @@ def _read_sample(scale: int, rgb_file: Path, truth_file: Path, *sensor_file: Pat
     reduced = (
         _read_depth(*sensor_file)[1] if sensor_file else _bicubic(truth[crop], (rows, columns))
     )
-    return Sample(kind, rgb[crop], truth[crop], reduced)
+    return Case(kind, rgb[crop], truth[crop], reduced)
 
 
-def _read_depth(file: Path) -> tuple[Kind, Depth]:
+def _read_depth(file: Path) -> tuple[Storage, Depth]:
     if file.suffix == ".npy":
         kind, stored = METRES, np.load(file)
     else:
@@ -120,43 +119,43 @@ def _bicubic(depth: Depth, shape: tuple[int, ...]) -> Depth:
     return np.array(Image.fromarray(depth).resize((shape[1], shape[0]), Image.Resampling.BICUBIC))
 
 
-def _rmse(restored: Depth, sample: Sample) -> float:
-    border, (height, width) = sample.kind.border_px, sample.truth.shape
-    error = (restored - sample.truth)[border : height - border, border : width - border]
-    return sample.kind.units_per_value * float(np.sqrt(np.mean(np.square(error, dtype=np.float64))))
+def _rmse(restored: Depth, case: Case) -> float:
+    border, (height, width) = case.kind.border_px, case.truth.shape
+    error = (restored - case.truth)[border : height - border, border : width - border]
+    return case.kind.units_per_value * float(np.sqrt(np.mean(np.square(error, dtype=np.float64))))
 
 
-def _restorer(weights: Path, backend: str, lambda_gain: float) -> Callable[[Sample], Depth]:
+def _restorer(weights: Path, backend: str, lambda_gain: float) -> Callable[[Case], Depth]:
     if weights.suffix != GRAPH_SUFFIX and weights not in map(resolve, SHIPPED_MODELS):
         from dctnet_ros.model.paper import PaperDctnet
         from dctnet_ros.model.weights import load_network
 
         network = load_network(weights)
         if isinstance(network, PaperDctnet):
-            return lambda sample: _as_published(network, sample, lambda_gain)
+            return lambda case: _as_published(network, case, lambda_gain)
     upsample = Upsampler(weights, backend, dense=True)
-    return lambda sample: _from_the_input_alone(upsample, sample, lambda_gain)
+    return lambda case: _from_the_input_alone(upsample, case, lambda_gain)
 
 
-def _as_published(network: Any, sample: Sample, lambda_gain: float) -> Depth:
+def _as_published(network: Any, case: Case, lambda_gain: float) -> Depth:
     """Normalised by the truth's range, which a robot doesn't have."""
     import torch
 
-    low, span = sample.truth.min(), _span(sample.truth)
-    depth = torch.from_numpy(_bicubic((sample.reduced - low) / span, sample.truth.shape))
-    rgb = torch.from_numpy(sample.rgb).permute(2, 0, 1) / 255
+    low, span = case.truth.min(), _span(case.truth)
+    depth = torch.from_numpy(_bicubic((case.reduced - low) / span, case.truth.shape))
+    rgb = torch.from_numpy(case.rgb).permute(2, 0, 1) / 255
     network.to(memory_format=torch.channels_last)  # Faster on a CPU.
     restored = network.upsample_normalised(depth[None, None], rgb[None], lambda_gain)
     return np.asarray(restored[0, 0].clamp(0, 1).numpy() * span + low)
 
 
-def _from_the_input_alone(upsample: Upsampler, sample: Sample, lambda_gain: float) -> Depth:
-    if sample.kind is not GREY:
-        return upsample(sample.rgb, sample.reduced, lambda_gain=lambda_gain).depth_m
+def _from_the_input_alone(upsample: Upsampler, case: Case, lambda_gain: float) -> Depth:
+    if case.kind is not GREY:
+        return upsample(case.rgb, case.reduced, lambda_gain=lambda_gain).depth_m
     nearest_m, farthest_m = GREY_LEVELS_AS_M
-    low, levels_per_m = sample.reduced.min(), _span(sample.reduced) / (farthest_m - nearest_m)
-    reduced_m = ((sample.reduced - low) / levels_per_m + nearest_m).astype(np.float32)
-    restored_m = upsample(sample.rgb, reduced_m, lambda_gain=lambda_gain).depth_m
+    low, levels_per_m = case.reduced.min(), _span(case.reduced) / (farthest_m - nearest_m)
+    reduced_m = ((case.reduced - low) / levels_per_m + nearest_m).astype(np.float32)
+    restored_m = upsample(case.rgb, reduced_m, lambda_gain=lambda_gain).depth_m
     return np.asarray(np.clip((restored_m - nearest_m) * levels_per_m + low, 0, 255))
 
 

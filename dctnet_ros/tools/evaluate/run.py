@@ -10,7 +10,7 @@ from dctnet_ros.recordings import LoadedFrame, Source
 from dctnet_ros.recordings.source import withholding
 from dctnet_ros.registration.holes import Depth
 from dctnet_ros.tools.evaluate.baselines import MEAN_FRAMES
-from dctnet_ros.tools.evaluate.scorecard import Answer, Scorecard, is_soon_after
+from dctnet_ros.tools.evaluate.scorecard import Refined, Scorecard, is_soon_after
 from dctnet_ros.tools.evaluate.summary import Summary
 from dctnet_ros.tools.overlap import ahead
 from dctnet_ros.tools.progress import progress
@@ -102,7 +102,7 @@ def score_frames(
     unguarded = copy.copy(upsampler)  # It shares the back end.
     unguarded.dense = True
 
-    def answers(stream: Iterable[tuple[LoadedFrame, Prepared]]) -> Iterator[tuple[Answer, bool]]:
+    def answers(stream: Iterable[tuple[LoadedFrame, Prepared]]) -> Iterator[tuple[Refined, bool]]:
         earlier: deque[LoadedFrame] = deque(maxlen=MEAN_FRAMES - 1)
         for loaded, prepared in stream:
             if earlier and not is_soon_after(loaded, earlier[-1]):
@@ -113,7 +113,7 @@ def score_frames(
                 if is_compared and not upsampler.dense:
                     dense_m = unguarded.refine(prepared, source.settings.lambda_gain).depth_m
                 earlier_m = tuple(each.inputs.depth_m for each in earlier)
-                yield Answer(loaded, depth_m, prepared.pair, dense_m, earlier_m), is_compared
+                yield Refined(loaded, depth_m, prepared.pair, dense_m, earlier_m), is_compared
             earlier.append(loaded)
 
     with (
@@ -124,4 +124,5 @@ def score_frames(
         for answer, is_compared in answered:
             summary.card.add(answer, is_compared)
             bar.update()
+    summary.warnings = source.warnings()
     return summary

@@ -9,7 +9,7 @@ from dctnet_ros.registration.holes import Depth
 from dctnet_ros.registration.registrar import RegisteredPair, Registrar
 from dctnet_ros.settings import Settings
 from dctnet_ros.tools.evaluate import baselines, metrics
-from dctnet_ros.tools.evaluate.fidelity import Measurements
+from dctnet_ros.tools.evaluate.fidelity import SensorFrame
 from dctnet_ros.tools.evaluate.flatness import Patch, find_patches, flatness
 from dctnet_ros.tools.evaluate.flicker import flicker
 from dctnet_ros.tools.evaluate.metrics import MeanScores, Scores
@@ -23,7 +23,7 @@ NEIGHBOURS_S = 0.5
 
 
 @dataclass(frozen=True)
-class Answer:
+class Refined:
     """One frame, and what came out."""
 
     loaded: LoadedFrame
@@ -66,9 +66,9 @@ class Scorecard:
         self._ours = MeanScores()
         self._compared: dict[str, MeanScores] = {OURS: MeanScores()}
         self._previous: Comparison | None = None
-        self._worst: list[tuple[float, int, Answer]] = []
+        self._worst: list[tuple[float, int, Refined]] = []
 
-    def add(self, answer: Answer, is_compared: bool = True) -> None:
+    def add(self, answer: Refined, is_compared: bool = True) -> None:
         """Score the next frame. Its arrays must not change afterwards."""
         scores = _accuracy(answer.depth_m, answer.loaded.truth_m)
         self._ours.add(scores)
@@ -82,7 +82,7 @@ class Scorecard:
         self.frames += 1
 
     @property
-    def worst(self) -> list[Answer]:
+    def worst(self) -> list[Refined]:
         """The frames with the largest RMSE or, without truth, the least coverage; worst first."""
         return [answer for *_, answer in sorted(self._worst, reverse=True)]
 
@@ -110,7 +110,7 @@ class Scorecard:
             },
         }
 
-    def _compare(self, answer: Answer, accuracy: Scores) -> Comparison:
+    def _compare(self, answer: Refined, accuracy: Scores) -> Comparison:
         rgb, sensor_m, calibration = answer.loaded.inputs
         pair, truth_m = self.register(rgb, sensor_m, calibration), answer.loaded.truth_m
         filtered_m = baselines.driver_filtered([*answer.earlier_m, sensor_m])
@@ -143,7 +143,7 @@ def truth_free_scores(
     """`groups` holds the methods' depths, each group with the measurements that it was given."""
     scores = flatness(now.patches, now.depths_m)
     for pair, depths_m in groups:
-        measurements = Measurements(pair.depth_m, pair.magnification, pair.noise)
+        measurements = SensorFrame(pair.depth_m, pair.magnification, pair.noise)
         for name, depth_m in depths_m.items():
             scores[name] |= measurements.score(depth_m)
     if previous and is_soon_after(now.loaded, previous.loaded):

@@ -1,5 +1,6 @@
 """A scorecard in words and tables."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -31,18 +32,16 @@ class Summary:
     withheld: int | None = None
     stream: StreamReport | None = None
     """As of the last frame."""
+    warnings: Sequence[str] = ()
 
     @property
     def tone(self) -> Literal["good", "neutral", "bad"]:
         if self.withheld or not self.card.compared_frames:
             return "neutral"
-        if self._doubts():
-            return "bad"
         ours, nearest = (self.card.comparison()[name] for name in (OURS, "nearest"))
-        if self._has_truth:
-            return ("bad", "neutral", "good")[self._wins_over_nearest()]
         gains, harms = clear_gains(ours, nearest), clear_harms(ours, nearest)
-        return "neutral" if bool(gains) == bool(harms) else "good" if gains else "bad"
+        rank = self._wins_over_nearest() if self._has_truth else 1 + bool(gains) - bool(harms)
+        return ("bad", "neutral", "neutral" if self._doubts() else "good")[rank]
 
     def verdict(self) -> list[str]:
         if not self.card.compared_frames:
@@ -53,16 +52,17 @@ class Summary:
                 f"For regression checks only: RMSE {rmse_mm} against the "
                 f"sensor's own depth, from an input reduced {self.withheld} times.",
                 "This rewards copying the sensor's defects, so it can't rank methods or gains.",
+                *self._doubts(),
             ]
         else:
             claims = [self._accuracy()] if self._has_truth else map(self._quality, RIVALS)
-            lines = [*claims, *self._losses(), *self._limits()]
+            lines = [*claims, *self._doubts(), *self._losses(), *self._limits()]
         if self.card.compared_frames < self.card.frames:
             lines.append(
                 f"The methods are compared on {self.card.compared_frames} of the "
                 f"{self.card.frames} frames."
             )
-        return self._doubts() + lines
+        return lines
 
     def tables(self) -> list[Table]:
         """The figures that need no truth, and then the others."""
@@ -149,8 +149,7 @@ class Summary:
         return lines
 
     def _doubts(self) -> list[str]:
-        example = self.card.example
-        lines = [f"{each.rstrip('.')}." for each in self.stream.problems] if self.stream else []
+        example, lines = self.card.example, list(self.warnings)
         if example is None or (truth_m := example.loaded.truth_m) is None:
             return lines
         measured_m = resample(example.pair.depth_m, truth_m.shape)

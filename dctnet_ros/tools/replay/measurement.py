@@ -1,6 +1,6 @@
 """What one replay measured: latency, rate, load and losses. Times are `time.monotonic`'s."""
 
-from collections import defaultdict, deque
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -73,17 +73,12 @@ class Pass:
 
 
 def latencies(pairs: Iterable[Event], outputs: Iterable[Event]) -> list[tuple[float, float]]:
-    """When each output arrived, and its latency in milliseconds.
-
-    Where pairs share a colour image, an output is charged to the oldest: never too little.
-    """
-    sent_s: defaultdict[int, deque[float]] = defaultdict(deque)
-    for stamp_ns, at_s in pairs:
-        sent_s[stamp_ns].append(at_s)
+    """When each output arrived, and its latency in milliseconds."""
+    sent_s = dict(pairs)
     return [
-        (at_s, 1e3 * (at_s - sent_s[stamp_ns].popleft()))
+        (at_s, 1e3 * (at_s - sent_s[stamp_ns]))
         for stamp_ns, at_s in outputs
-        if sent_s[stamp_ns] and sent_s[stamp_ns][0] <= at_s
+        if sent_s.get(stamp_ns, math.inf) <= at_s
     ]
 
 

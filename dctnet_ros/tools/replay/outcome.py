@@ -34,7 +34,7 @@ class Check(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Limits:
+class Requirements:
     max_p99_ms: float | None = None
     max_rmse_mm: float | None = None
     min_rate_hz: float | None = None
@@ -66,7 +66,7 @@ class Outcome:
     source: BagSource
     measurement: Measurement
     accuracy: Summary
-    limits: Limits
+    limits: Requirements
     faults: list[str]
     """What is wrong with the bag, if nothing came out."""
     rate: float

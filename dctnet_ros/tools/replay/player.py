@@ -96,9 +96,9 @@ class Listener:
             DiagnosticArray, DIAGNOSTICS_TOPIC, self._take_status, _OUTPUT_QUEUE
         )
 
-    def has_heard(self, stamp: int, times: int = 1) -> bool:
-        """Whether the latest outputs, this many of them, have this stamp."""
-        return [event.stamp_ns for event in self.outputs[-times:]] == [stamp] * times
+    def has_heard(self, stamp: int) -> bool:
+        """Whether a recent output has this stamp. Depth without colour may have followed it."""
+        return any(event.stamp_ns == stamp for event in self.outputs[-_OUTPUT_QUEUE:])
 
     def _take_depth(self, payload: bytes) -> None:
         at_s = time.monotonic()

@@ -7,18 +7,18 @@ from dctnet_ros.recordings import as_bag, open_source
 from dctnet_ros.settings import Settings
 from dctnet_ros.tools.doctor.checks import examine
 from dctnet_ros.tools.doctor.findings import Level
-from dctnet_ros.tools.replay.outcome import Limits, Outcome
+from dctnet_ros.tools.replay.outcome import Outcome, Requirements
 from dctnet_ros.tools.replay.scoring import OutputSample
 from dctnet_ros.tools.ros_graph import require_ros
 
 SLOWEST_RATE, FASTEST_RATE = 0.01, 1000.0
-NO_LIMITS = Limits()
+NO_REQUIREMENTS = Requirements()
 
 
 def replay(
     path: Path,
     settings: Settings,
-    limits: Limits = NO_LIMITS,
+    limits: Requirements = NO_REQUIREMENTS,
     *,
     rate: float = 1.0,
     loops: int = 1,

@@ -140,9 +140,7 @@ class _Session:
         if not listener.status.is_ok:
             result.node_message = listener.status.message
         if pairs:
-            last = pairs[-1].stamp_ns
-            times = sum(pair.stamp_ns == last for pair in pairs)
-            self._wait(lambda: listener.has_heard(last, times), self._drain_s)
+            self._wait(partial(listener.has_heard, pairs[-1].stamp_ns), self._drain_s)
         outputs = listener.outputs[:]
         del listener.outputs[: len(outputs)]
         result.add_pass(sent, pairs, outputs)

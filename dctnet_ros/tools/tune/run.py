@@ -60,7 +60,8 @@ class Tuning:
                 f"On the frames used, RMSE was {self.before['rmse_mm']:.1f} mm"
                 f" and is now {self.after['rmse_mm']:.1f} mm."
             )
-        return [*lines, *([] if self.changed else ["Nothing was changed."]), *self.source.losses()]
+        lines += [] if self.changed else ["Nothing was changed."]
+        return [*lines, *self.source.warnings(), *self.source.losses()]
 
     def figures(self) -> dict[str, Any]:
         return {
