@@ -1,7 +1,9 @@
 """The pipeline that the node, the commands and the Python API all run."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,14 +11,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dctnet_ros.camera.calibration import Calibration
-from dctnet_ros.camera.lens import Camera
+from dctnet_ros.camera.lens import Camera, numbers
 from dctnet_ros.errors import InputError
 from dctnet_ros.guard import guard
 from dctnet_ros.guard.limits import Limits
 from dctnet_ros.model.signature import MAX_LAMBDA_GAIN
 from dctnet_ros.motion.report import StreamReport
+from dctnet_ros.motion.tracking import Stamps
+from dctnet_ros.registration.follower import Follower, rehearse
 from dctnet_ros.registration.holes import Filled, fill_holes
-from dctnet_ros.registration.registrar import RegisteredPair, Registrar
+from dctnet_ros.registration.registrar import RegisteredPair, Registrar, checked_offset, register
 from dctnet_ros.runtime.inference import infer
 from dctnet_ros.runtime.select import open_backend
 
@@ -29,6 +33,8 @@ class Prepared:
     filled: Filled
     stage_ms: dict[str, float]
     stream: StreamReport | None
+    unfused: Callable[[], RegisteredPair]
+    """Registers this frame's own measurements, as `pair` would be without fusion."""
 
 
 @dataclass(frozen=True)
@@ -74,7 +80,8 @@ class Upsampler:
         self.temporal = temporal
         self.auto_align = auto_align
         self.limits = Limits(fill_reach, min_confidence, min_range_m, max_range_m)
-        self._register = Registrar(output_scale, rectify_output, depth_offset_px)
+        self._registrar = Registrar(output_scale, rectify_output, depth_offset_px)
+        self._follower: Follower | None = None
         self.backend = open_backend(model, backend)
 
     def __call__(
@@ -83,7 +90,7 @@ class Upsampler:
         depth: NDArray[Any],
         calibration: Calibration | None = None,
         lambda_gain: float = 1.0,
-        stamps_s: tuple[float, float] | None = None,
+        stamps_s: Stamps | None = None,
     ) -> Result:
         """`rgb` is H×W×3 uint8; `depth` is h×w, uint16 millimetres or float32 metres.
 
@@ -97,17 +104,26 @@ class Upsampler:
         rgb: NDArray[np.uint8],
         depth: NDArray[Any],
         calibration: Calibration | None = None,
-        stamps_s: tuple[float, float] | None = None,
+        stamps_s: Stamps | None = None,
     ) -> Prepared:
         """The first half of a call. One thread may prepare a frame while another refines."""
-        started = time.perf_counter()
-        pair = self._register(rgb, depth, calibration)
+        watch = _Stopwatch({})
+        raw = capture = self._registrar.capture(rgb, depth, calibration)
+        watch.lap("register")
+        motion = report = None
+        if stamps_s is not None and capture.plan.rig:
+            follower = self._follower_of(capture.plan.rig)
+            follower.track(capture, _checked_stamps(stamps_s))
+            watch.lap("track")
+            motion = follower.align(self.auto_align)
+            watch.lap("align")
+            capture = follower.fuse(capture, self.temporal)
+            watch.lap("fuse")
+            report = follower.report()
+        pair = register(capture, motion)
         filled = fill_holes(pair.depth_m)
-        stream = None if stamps_s is None or calibration is None else StreamReport({}, [])
-        return Prepared(pair, filled, {"register": _ms_since(started)}, stream)
-
-    def reset(self) -> None:
-        """Forget the stream so far."""
+        watch.lap("register")
+        return Prepared(pair, filled, watch.stage_ms, report, partial(register, raw, motion))
 
     def refine(
         self,
@@ -119,17 +135,47 @@ class Upsampler:
             raise InputError(
                 f"lambda_gain must be from 0 to {MAX_LAMBDA_GAIN:g}, not {lambda_gain}"
             )
-        pair, stage_ms = prepared.pair, dict(prepared.stage_ms)
-
-        started = time.perf_counter()
+        pair, watch = prepared.pair, _Stopwatch(prepared.stage_ms)
         answer = infer(self.backend, pair, prepared.filled, lambda_gain, self.dense)
-        stage_ms["infer"] = _ms_since(started)
-
-        started = time.perf_counter()
+        watch.lap("infer")
         depth_m, labels, confidence = guard(answer, pair, prepared.filled, self.limits, self.dense)
-        stage_ms["guard"] = _ms_since(started)
-        return Result(depth_m, labels, pair.rgb, pair.camera, stage_ms, confidence, prepared.stream)
+        watch.lap("guard")
+        return Result(
+            depth_m, labels, pair.rgb, pair.camera, watch.stage_ms, confidence, prepared.stream
+        )
+
+    def reset(self) -> None:
+        """Forget the stream so far, and the alignment that was learnt from it."""
+        self._follower = None
+
+    @property
+    def depth_offset_px(self) -> tuple[float, float]:
+        return self._registrar.depth_offset_px
+
+    @depth_offset_px.setter
+    def depth_offset_px(self, offset_px: tuple[float, float]) -> None:
+        self._registrar.depth_offset_px = checked_offset(offset_px)
+
+    def _follower_of(self, rig: Calibration) -> Follower:
+        """Another calibration, or other image sizes, begin another stream."""
+        follower = self._follower
+        if follower is None or follower.rig != rig:
+            rehearse()
+            follower = self._follower = Follower(rig)
+        return follower
 
 
-def _ms_since(started: float) -> float:
-    return 1e3 * (time.perf_counter() - started)
+def _checked_stamps(stamps_s: Stamps) -> Stamps:
+    values = numbers(stamps_s, "stamps_s")
+    if values.size != 2:
+        raise InputError(f"stamps_s is (colour's, depth's) in seconds, not {stamps_s}")
+    return float(values[0]), float(values[1])
+
+
+class _Stopwatch:
+    def __init__(self, earlier_ms: dict[str, float]) -> None:
+        self.stage_ms, self._started_s = dict(earlier_ms), time.perf_counter()
+
+    def lap(self, stage: str) -> None:
+        started_s, self._started_s = self._started_s, time.perf_counter()
+        self.stage_ms[stage] = self.stage_ms.get(stage, 0) + 1e3 * (self._started_s - started_s)

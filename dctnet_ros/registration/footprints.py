@@ -23,9 +23,11 @@ UNKNOWN = Real(-1)
 _HOLE_SETBACK = SAME_SURFACE**2  # So that a hole never hides the surface that it lies in.
 
 
-class Rig(NamedTuple):
-    """How the target sees the source's rays. A point at inverse depth q lies along ray + q·t."""
+class Viewpoint(NamedTuple):
+    """How the target sees the source's rays. A point at inverse depth q lies along R·ray + q·t."""
 
+    R: tuple[Real, ...]
+    """Row by row."""
     t: tuple[Real, ...]
     optics: Optics
     one_pixel_parallax: Real
@@ -34,25 +36,28 @@ class Rig(NamedTuple):
 
 
 @compiled
-def draw(depth_m: Reals, inverse: Reals, rays: Reals, rig: Rig, z_buffer: Ints) -> Reals:
+def draw(depth_m: Reals, inverse: Reals, rays: Reals, view: Viewpoint, z_buffer: Ints) -> Reals:
     """Draw into `z_buffer`. Returns the N×3 (u, v, z) samples whose footprints cover no pixel.
 
     `depth_m` is h×w, and `inverse` is its inverse with holes bridged and a border of UNKNOWN.
-    `rays` is (h+1)×3×(w+1): the rays through the samples' corners, in the target's axes.
+    `rays` is (h+1)×2×(w+1): the source's rays through the samples' corners.
     """
     height, width = depth_m.shape
     missed = np.empty((depth_m.size, 3), Real)
     count = 0
     upper, lower = np.empty((3, width + 1), Real), np.empty((3, width + 1), Real)
     u, v, keys = np.empty((4, width), Real), np.empty((4, width), Real), np.empty(width, np.int32)
-    _place_corners(inverse[0], inverse[1], rays[0], rig, lower)
+    upper_rays, lower_rays = np.empty_like(upper), np.empty_like(upper)
+    _turn(rays[0], view.R, lower_rays)
+    _place_corners(inverse[0], inverse[1], lower_rays, view, lower)
     for y in range(height):
-        upper, lower = lower, upper
-        _place_corners(inverse[y + 1], inverse[y + 2], rays[y + 1], rig, lower)
-        _take_corners(upper, inverse[y : y + 2], inverse[y + 1], rays[y], rig, u[:2], v[:2])
-        _take_corners(lower, inverse[y + 1 : y + 3], inverse[y + 1], rays[y + 1], rig, u[2:], v[2:])
-        _make_keys(depth_m[y], inverse[y + 1], rays[y, 2], rays[y + 1, 2], rig.t[2], keys)
-        covered = fill_quads(u, v, keys, rig.max_footprint_px, z_buffer)
+        upper, lower, upper_rays, lower_rays = lower, upper, lower_rays, upper_rays
+        _turn(rays[y + 1], view.R, lower_rays)
+        _place_corners(inverse[y + 1], inverse[y + 2], lower_rays, view, lower)
+        _take_corners(upper, inverse[y : y + 2], inverse[y + 1], upper_rays, view, u[:2], v[:2])
+        _take_corners(lower, inverse[y + 1 : y + 3], inverse[y + 1], lower_rays, view, u[2:], v[2:])
+        _make_keys(depth_m[y], inverse[y + 1], upper_rays[2], lower_rays[2], view.t[2], keys)
+        covered = fill_quads(u, v, keys, view.max_footprint_px, z_buffer)
         for x in range(width):
             if covered[x] == 0 and not keys[x] & NOT_MEASURED:
                 missed[count, 0] = (u[0, x] + u[3, x]) * Real(0.5)
@@ -63,24 +68,34 @@ def draw(depth_m: Reals, inverse: Reals, rays: Reals, rig: Rig, z_buffer: Ints) 
 
 
 @compiled
-def _place_corners(above: Reals, below: Reals, rays: Reals, rig: Rig, corners: Reals) -> None:
+def _turn(rays: Reals, R: tuple[Real, ...], turned: Reals) -> None:
+    for axis in range(3):
+        x, y, z, line = R[3 * axis], R[3 * axis + 1], R[3 * axis + 2], turned[axis]
+        for i in range(line.size):
+            line[i] = x * rays[0, i] + y * rays[1, i] + z
+
+
+@compiled
+def _place_corners(
+    above: Reals, below: Reals, rays: Reals, view: Viewpoint, corners: Reals
+) -> None:
     """One row of corners (u, v, inverse depth), each at the depth of its nearest sample."""
     u, v, q = corners[0], corners[1], corners[2]
     for x in range(q.size):
         q[x] = max(above[x], above[x + 1], below[x], below[x + 1])
     for x in range(q.size):
-        u[x], v[x] = _direction(rig, rays[0, x], rays[1, x], rays[2, x], q[x])
-    if rig.optics.fisheye:
+        u[x], v[x] = _direction(view, rays[0, x], rays[1, x], rays[2, x], q[x])
+    if view.optics.fisheye:
         for x in range(q.size):
-            u[x], v[x] = project_fisheye(rig.optics, u[x], v[x])
+            u[x], v[x] = project_fisheye(view.optics, u[x], v[x])
     else:
         for x in range(q.size):
-            u[x], v[x] = project_pinhole(rig.optics, u[x], v[x])
+            u[x], v[x] = project_pinhole(view.optics, u[x], v[x])
 
 
 @compiled
 def _take_corners(
-    corners: Reals, around: Reals, samples: Reals, rays: Reals, rig: Rig, u: Reals, v: Reals
+    corners: Reals, around: Reals, samples: Reals, rays: Reals, view: Viewpoint, u: Reals, v: Reals
 ) -> None:
     """The left and right corners that a row of samples has on one row of `corners`.
 
@@ -94,15 +109,15 @@ def _take_corners(
             u[side, x], v[side, x] = shared_u[x], shared_v[x]
         edges = 0
         for x in range(width):
-            behind_edge[x] = (samples[x + 1] >= 0) & (shared_q[x] > _reach(rig, samples[x + 1]))
+            behind_edge[x] = (samples[x + 1] >= 0) & (shared_q[x] > _reach(view, samples[x + 1]))
             edges += behind_edge[x]
         for x in range(width if edges else 0):
             if behind_edge[x]:
                 at = x + side
                 four = around[0, at], around[0, at + 1], around[1, at], around[1, at + 1]
-                q = _nearest_on_surface(rig, samples[x + 1], four)
-                ray_x, ray_y = _direction(rig, rays[0, at], rays[1, at], rays[2, at], q)
-                u[side, x], v[side, x] = project_ray(rig.optics, ray_x, ray_y)
+                q = _nearest_on_surface(view, samples[x + 1], four)
+                ray_x, ray_y = _direction(view, rays[0, at], rays[1, at], rays[2, at], q)
+                u[side, x], v[side, x] = project_ray(view.optics, ray_x, ray_y)
 
 
 @compiled
@@ -118,25 +133,27 @@ def _make_keys(
 
 
 @compiled
-def _reach(rig: Rig, q: Real) -> Real:
+def _reach(view: Viewpoint, q: Real) -> Real:
     """The largest inverse depth that counts as the same surface as `q`."""
-    return max(q + rig.one_pixel_parallax, q * SAME_SURFACE)
+    return max(q + view.one_pixel_parallax, q * SAME_SURFACE)
 
 
 @compiled
-def _nearest_on_surface(rig: Rig, q: Real, neighbours: tuple[Real, Real, Real, Real]) -> Real:
+def _nearest_on_surface(
+    view: Viewpoint, q: Real, neighbours: tuple[Real, Real, Real, Real]
+) -> Real:
     """Climbs from neighbour to neighbour, so that all samples of one surface end up alike."""
     for _ in range(3):
         for other in neighbours:
-            if q < other <= _reach(rig, q):
+            if q < other <= _reach(view, q):
                 q = other
     return q
 
 
 @compiled
-def _direction(rig: Rig, x: Real, y: Real, z: Real, q: Real) -> tuple[Real, Real]:
+def _direction(view: Viewpoint, x: Real, y: Real, z: Real, q: Real) -> tuple[Real, Real]:
     """The target's ray to a point. NaN behind it, or outside its lens model's valid radius."""
-    forward = z + q * rig.t[2]
-    x, y = (x + q * rig.t[0]) / forward, (y + q * rig.t[1]) / forward
-    valid = (forward > 0) & (x * x + y * y <= rig.optics.max_radius2)
+    forward = z + q * view.t[2]
+    x, y = (x + q * view.t[0]) / forward, (y + q * view.t[1]) / forward
+    valid = (forward > 0) & (x * x + y * y <= view.optics.max_radius2)
     return (x if valid else Real(np.nan)), y

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import Any, NamedTuple
 
 import cv2
@@ -11,13 +11,11 @@ from numpy.typing import NDArray
 
 from dctnet_ros.camera.arrays import MAX_SIDE, check_size, checked_rgb, resized, to_metres
 from dctnet_ros.camera.calibration import Calibration
-from dctnet_ros.camera.lens import Camera, numbers
+from dctnet_ros.camera.lens import Camera, Floats, numbers
 from dctnet_ros.camera.noise import Noise, estimate_noise
 from dctnet_ros.errors import InputError
 from dctnet_ros.registration.reprojection import Reprojection
-from dctnet_ros.registration.resampling import Resampling
-
-Size = tuple[int, int]  # Width, height.
+from dctnet_ros.registration.resampling import Resampling, Size
 
 _ASPECT_TOLERANCE = 0.1
 _ASPECT_SLACK_PX = 2
@@ -43,13 +41,14 @@ class RegisteredPair:
     """The share of that noise which fusion over time has left in `depth_m`."""
 
 
-class _Plan(NamedTuple):
-    """What depends on sizes and calibration alone."""
+class Capture(NamedTuple):
+    """A checked pair of images, each still on its own grid."""
 
-    size: Size
-    place_depth: Resampling | Reprojection
-    camera: Camera | None
-    rectify: Callable[[NDArray[np.uint8]], NDArray[Any]] | None
+    rgb: NDArray[np.uint8]
+    depth_m: NDArray[np.float32]
+    noise: Noise
+    plan: "Plan"
+    noise_left: float = 1.0
 
 
 class Registrar:
@@ -66,57 +65,91 @@ class Registrar:
     ) -> None:
         if not 0 < output_scale <= MAX_SIDE:
             raise InputError(f"output_scale must be a positive number, not {output_scale}")
-        self._offset_px = numbers(depth_offset_px, "depth_offset_px")
-        if self._offset_px.size != 2:
-            raise InputError(f"depth_offset_px is [right, down], not {depth_offset_px}")
-        self._output_scale = output_scale
-        self._rectify_output = rectify_output
-        self._plan = lru_cache(maxsize=1)(self._make_plan)
+        self.depth_offset_px = checked_offset(depth_offset_px)
+        self._plan = lru_cache(maxsize=1)(partial(Plan, output_scale, rectify_output))
 
     def __call__(
         self, rgb: NDArray[np.uint8], depth: NDArray[Any], calibration: Calibration | None = None
     ) -> RegisteredPair:
         """`depth` is uint16 millimetres or float metres. No calibration means the same view."""
+        return register(self.capture(rgb, depth, calibration))
+
+    def capture(
+        self, rgb: NDArray[np.uint8], depth: NDArray[Any], calibration: Calibration | None
+    ) -> Capture:
         if not isinstance(calibration, Calibration | None):
             raise InputError(f"expected Calibration.load(path), not {type(calibration).__name__}")
         rgb, depth_m = checked_rgb(rgb), to_metres(depth)
-        plan = self._plan(_size_of(rgb), _size_of(depth_m), calibration)
-        rgb = resized(rgb, plan.size)
-        if plan.rectify:
-            rgb = plan.rectify(rgb)
-        placed_m, in_view = plan.place_depth(depth_m)
-        return RegisteredPair(
-            rgb,
-            placed_m,
-            plan.place_depth.magnification,
-            in_view,
-            plan.camera,
-            estimate_noise(depth_m),
-        )
+        plan = self._plan(self.depth_offset_px, _size_of(rgb), _size_of(depth_m), calibration)
+        return Capture(rgb, depth_m, estimate_noise(depth_m), plan)
 
-    def _make_plan(
-        self, color_size: Size, depth_size: Size, calibration: Calibration | None
-    ) -> _Plan:
-        width, height = size = (
-            max(1, round(color_size[0] * self._output_scale)),
-            max(1, round(color_size[1] * self._output_scale)),
-        )
+
+def checked_offset(depth_offset_px: tuple[float, float]) -> tuple[float, float]:
+    offset_px = numbers(depth_offset_px, "depth_offset_px")
+    if offset_px.size != 2:
+        raise InputError(f"depth_offset_px is [right, down], not {depth_offset_px}")
+    return float(offset_px[0]), float(offset_px[1])
+
+
+def register(capture: Capture, motion: Floats | None = None) -> RegisteredPair:
+    """`motion` takes the depth camera from where its calibration has it to where it was."""
+    plan = capture.plan
+    rgb = resized(capture.rgb, plan.size)
+    if plan.rectify:
+        rgb = plan.rectify(rgb)
+    if motion is not None and plan.reprojection.shows(motion, capture.depth_m):
+        placed = plan.reprojection(capture.depth_m, motion)
+    else:
+        placed = plan.place(capture.depth_m)
+    magnification = plan.place.magnification
+    return RegisteredPair(
+        rgb, placed[0], magnification, placed[1], plan.camera, capture.noise, capture.noise_left
+    )
+
+
+class Plan:
+    """What depends on the settings, the sizes and the calibration alone."""
+
+    def __init__(
+        self,
+        output_scale: float,
+        rectify_output: bool,
+        offset_px: tuple[float, float],
+        color_size: Size,
+        depth_size: Size,
+        calibration: Calibration | None,
+    ) -> None:
+        width, height = (max(1, round(side * output_scale)) for side in color_size)
         check_size(width, height, "the output")
-        right_px, down_px = offset_px = self._offset_px * size / color_size
+        self.size = width, height
+        self._offset_px = np.multiply(offset_px, self.size) / color_size
+        self.camera: Camera | None = None
+        self.rig: Calibration | None = None
+        """The calibration of the images as they come, with the offset in it."""
+        self.rectify: Callable[[NDArray[np.uint8]], NDArray[Any]] | None = None
         if calibration is None:
-            if self._rectify_output:
+            if rectify_output:
                 raise InputError("rectify_output needs a calibration, to know the colour lens")
             _check_same_view(color_size, depth_size)
-            return _Plan(size, Resampling(depth_size, size, offset_px), None, None)
+        else:
+            depth = _fitted(calibration.depth, depth_size, "depth")
+            color = _fitted(calibration.color, color_size, "colour")
+            self.rig = Calibration(depth, color.shifted(*offset_px), calibration.R, calibration.t)
+            lens = color.scaled(width, height)
+            self.camera = lens.pinhole() if rectify_output else lens
+            self.rectify = None if self.camera == lens else _rectifier(lens)
+        self.place: Resampling | Reprojection
+        if calibration is None or (not self.rectify and _shows_same_view(calibration)):
+            self.place = Resampling(depth_size, self.size, self._offset_px)
+        else:
+            self.place = self.reprojection
 
-        depth_camera = _fitted(calibration.depth, depth_size, "depth")
-        lens = _fitted(calibration.color, color_size, "colour").scaled(width, height)
-        camera = lens.pinhole() if self._rectify_output else lens
-        if camera == lens and _shows_same_view(calibration):
-            return _Plan(size, Resampling(depth_size, size, offset_px), camera, None)
-        target = camera.shifted(right_px, down_px)
-        reprojection = Reprojection(depth_camera, target, calibration.R, calibration.t)
-        return _Plan(size, reprojection, camera, None if camera == lens else _rectifier(lens))
+    @cached_property
+    def reprojection(self) -> Reprojection:
+        """A camera that moves needs this even when both images show the same view."""
+        assert self.rig and self.camera
+        target = self.camera.shifted(*self._offset_px)
+        return Reprojection(self.rig.depth, target, self.rig.R, self.rig.t)
 
 
 def _size_of(image: NDArray[Any]) -> Size:

@@ -3,9 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from dctnet_ros.camera.distortion import Optics
 from dctnet_ros.camera.lens import Camera, Floats, pixel_grid
 from dctnet_ros.jit import compiled
+from dctnet_ros.motion.history import single_precision
+from dctnet_ros.motion.trajectory import rotation_matrix
 from dctnet_ros.registration import footprints
 from dctnet_ros.registration.raster import EMPTY
 from dctnet_ros.registration.thin import restore_thin
@@ -13,6 +14,9 @@ from dctnet_ros.registration.thin import restore_thin
 _TOO_CLOSE_RANGE_M = (0.1, 0.5)  # Where depth sensors' minimum ranges lie.
 _NEAR_LIMIT_M = 0.25
 _MAX_FOOTPRINT_GROWTH = 32
+_AT_REST = np.zeros(6)
+_UNSEEN_PX = 0.5
+_SKIM = 4
 _NAN_BITS = np.float32(np.nan).view(np.int32)
 
 
@@ -21,47 +25,57 @@ class Reprojection:
 
     def __init__(self, source: Camera, target: Camera, R: Floats, t: Floats) -> None:
         self.magnification = target.focal_px / source.focal_px
-        self._shape = target.height, target.width
-        self._baseline_is_vertical = bool(np.argmax(np.abs(t @ R)[:2]))
+        self._source, self._target, self._R, self._t = source, target, R, t
+        self._optics = single_precision(target.optics)
         corners = source.unproject(pixel_grid(source.width + 1, source.height + 1) - 0.5)
-        rays = [corners[..., 0] * x + corners[..., 1] * y + z for x, y, z in R]
-        self._corner_rays = np.stack(rays, axis=1).astype(np.float32)
-        baseline_m = max(float(np.linalg.norm(t)), 1e-9)
-        self._rig = footprints.Rig(
-            t=tuple(t.astype(np.float32)),
-            optics=_single_precision(target.optics),
-            one_pixel_parallax=np.float32(1 / (source.focal_px * baseline_m)),
-            max_footprint_px=np.float32(_MAX_FOOTPRINT_GROWTH * max(1.0, self.magnification)),
-        )
+        self._corner_rays = np.ascontiguousarray(np.moveaxis(corners, 2, 1), np.float32)
         far, near = (np.full((source.height, source.width), z, "f4") for z in (1e3, _NEAR_LIMIT_M))
-        self._always_in_view = self._draw(far) != EMPTY
-        self._always_in_view &= self._draw(near) != EMPTY
+        self._always_in_view = (self._draw(far, R, t) != EMPTY) & (self._draw(near, R, t) != EMPTY)
 
     def __call__(
-        self, depth_m: NDArray[np.float32]
+        self, depth_m: NDArray[np.float32], motion: Floats = _AT_REST
     ) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
-        """Depth on the target's grid, and where it is in view."""
-        keys = self._draw(depth_m)
-        in_view = self._always_in_view.copy()
+        """Depth on the target's grid, and where it is in view. `motion` moves the source."""
+        R, t = self._R @ rotation_matrix(motion[:3]), self._t + self._R @ motion[3:]
+        keys = self._draw(depth_m, R, t)
+        tilt_px, pan_px, _ = self._target.focal_px * (self._R @ motion[:3])
+        in_view = _shifted(self._always_in_view, round(pan_px), -round(tilt_px))
         _resolve(keys.reshape(-1), in_view.reshape(-1))
         return keys.view(np.float32), in_view
 
-    def _draw(self, depth_m: NDArray[np.float32]) -> NDArray[np.int32]:
+    def shows(self, motion: Floats, depth_m: NDArray[np.float32]) -> bool:
+        """Whether `motion` is enough to move depth in the target's image."""
+        nearest_m = max(_nearest_measurement(depth_m[::_SKIM, ::_SKIM]), _NEAR_LIMIT_M)
+        angle = np.linalg.norm(motion[:3]) + np.linalg.norm(motion[3:]) / nearest_m
+        return bool(angle * self._target.focal_px > _UNSEEN_PX)
+
+    def _draw(self, depth_m: NDArray[np.float32], R: Floats, t: Floats) -> NDArray[np.int32]:
+        baseline_m = max(float(np.linalg.norm(t)), 1e-9)
+        view = footprints.Viewpoint(
+            R=tuple(R.ravel().astype(np.float32)),
+            t=tuple(t.astype(np.float32)),
+            optics=self._optics,
+            one_pixel_parallax=np.float32(1 / (self._source.focal_px * baseline_m)),
+            max_footprint_px=np.float32(_MAX_FOOTPRINT_GROWTH * max(1.0, self.magnification)),
+        )
         # A border of unknown samples gives every corner four neighbours.
         inverse = np.full(np.add(depth_m.shape, 2), footprints.UNKNOWN, np.float32)
         too_close_m = np.clip(_nearest_measurement(depth_m), *_TOO_CLOSE_RANGE_M)
         _invert(depth_m, np.float32(1 / too_close_m), inverse)
-        _bridge_holes(inverse, self._baseline_is_vertical)
-        keys = np.full(self._shape, EMPTY, np.int32)
-        missed = footprints.draw(depth_m, inverse, self._corner_rays, self._rig, keys)
+        _bridge_holes(inverse, bool(np.argmax(np.abs(t @ R)[:2])))
+        keys = np.full((self._target.height, self._target.width), EMPTY, np.int32)
+        missed = footprints.draw(depth_m, inverse, self._corner_rays, view, keys)
         restore_thin(keys.view(np.float32), missed)
         return keys
 
 
-def _single_precision(optics: Optics) -> Optics:
-    with np.errstate(over="ignore"):
-        groups = [tuple(np.array(group, np.float32)) for group in optics[:4]]
-    return Optics._make([*groups, np.float32(optics.max_radius2), optics.fisheye])
+def _shifted(mask: NDArray[np.bool_], right: int, down: int) -> NDArray[np.bool_]:
+    shifted = np.zeros_like(mask)
+    source = mask[max(-down, 0) :, max(-right, 0) :]
+    target = shifted[max(down, 0) :, max(right, 0) :]
+    height, width = np.minimum(source.shape, target.shape)
+    target[:height, :width] = source[:height, :width]
+    return shifted
 
 
 def _nearest_measurement(depth_m: NDArray[np.float32]) -> float:

@@ -7,11 +7,14 @@ from dctnet_ros.camera.lens import Floats
 from dctnet_ros.jit import compiled
 from dctnet_ros.registration.thin import SAME_SURFACE, restore_thin
 
+Size = tuple[int, int]
+"""Width, height."""
+
 
 class Resampling:
-    """Each output pixel takes the sample under its centre. Sizes are (width, height)."""
+    """Each output pixel takes the sample under its centre."""
 
-    def __init__(self, source: tuple[int, int], output: tuple[int, int], offset_px: Floats) -> None:
+    def __init__(self, source: Size, output: Size, offset_px: Floats) -> None:
         self.magnification = float(np.sqrt(np.prod(np.divide(output, source))))
         self._shrinks = output[0] < source[0] or output[1] < source[1]
         self._is_identity = source == output and not offset_px.any()

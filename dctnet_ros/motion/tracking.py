@@ -1,0 +1,176 @@
+"""Follows the camera's motion from its own images."""
+
+import math
+from itertools import product
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from dctnet_ros.camera.calibration import Calibration
+from dctnet_ros.camera.lens import Floats
+from dctnet_ros.camera.noise import Noise
+from dctnet_ros.motion.matching import Cue, Match
+from dctnet_ros.motion.pyramid import LEVELS, Image, Level, Pyramids
+from dctnet_ros.motion.trajectory import Trajectory
+
+Stamps = tuple[float, float]
+"""Colour's, then depth's, in seconds."""
+Cues = dict[Cue, float]
+"""Each with the time between its two images, as a share of that between the depth images."""
+
+MAX_STEP_S = 0.5
+"""A longer wait between frames is a jump in time."""
+_MIN_STEP_S = 1e-4
+
+_MOMENTUM = 0.8
+"""The share of the last velocity that is expected, so that motion which can't be seen dies away."""
+_LEAST_DEPTH_NOISE = 0.004
+_ITERATIONS = 8
+_CONVERGED_PX = 0.03
+_PRIORS_PX = 0.2, 0.3, 0.5
+"""By level, from the finest: how far the motion is expected to be from its anchor."""
+_BACKGROUND_SHARE = 0.4
+_SEARCH_PX = np.array(
+    sorted(product(range(-3, 4), range(-4, 5), *[[0]] * 4), key=lambda turn: math.hypot(*turn))
+)
+"""Tilts and pans at the coarsest level, the least first."""
+
+_MIN_COMPARED = 30
+_MIN_TELLING = 20
+_MIN_AGREEING = 0.55
+
+
+class Motion(NamedTuple):
+    """In the depth camera's axes, as `trajectory` defines a motion."""
+
+    step: Floats
+    """From the previous depth image to this one."""
+    stamps_s: Stamps
+    color_path: Trajectory
+    depth_path: Trajectory
+
+    def gap(self, clock_offset_s: float) -> Floats:
+        """From colour's instant to depth's, if depth's stamps are `clock_offset_s` late."""
+        color_s, depth_s = self.stamps_s
+        gap_s = depth_s - clock_offset_s - color_s
+        if abs(gap_s) > MAX_STEP_S:
+            return np.zeros(6)
+        # Only the camera whose image is the newer has seen the time between the two.
+        if gap_s < 0 and self.color_path:
+            return self.color_path.between(color_s, color_s + gap_s)
+        return self.depth_path.between(depth_s - gap_s, depth_s)
+
+
+class Tracker:
+    """Each camera has a trajectory on its own clock, since the two see different instants."""
+
+    def __init__(self, rig: Calibration) -> None:
+        self._pyramids = Pyramids(rig)
+        self._color_viewpoint_m = -rig.t @ rig.R
+        self._previous: tuple[list[Level], Stamps] | None = None
+        self._color_path, self._depth_path = Trajectory(), Trajectory()
+
+    def __call__(
+        self, thumbnail: NDArray[np.uint8], depth_m: Image, noise: Noise, stamps_s: Stamps
+    ) -> Motion | None:
+        """None when unsure, and for the first frame after a jump in time."""
+        levels = self._pyramids(thumbnail, depth_m)
+        previous, self._previous = self._previous, (levels, stamps_s)
+        step = self._step(levels, *previous, stamps_s, noise) if previous else None
+        if step is None:
+            self._color_path, self._depth_path = Trajectory(), Trajectory()
+            return None
+        return Motion(step, stamps_s, self._color_path, self._depth_path)
+
+    def _step(
+        self,
+        later: list[Level],
+        earlier: list[Level],
+        earlier_s: Stamps,
+        later_s: Stamps,
+        noise: Noise,
+    ) -> Floats | None:
+        """Depth's motion between two frames. Both trajectories are extended."""
+        color_step_s, depth_step_s = later_s[0] - earlier_s[0], later_s[1] - earlier_s[1]
+        inverse = later[-1].inverse_depth
+        known = np.sort(inverse[inverse > 0])
+        if not (_MIN_STEP_S < depth_step_s <= MAX_STEP_S and known.size):
+            return None
+        background_m = 1 / float(known[int(_BACKGROUND_SHARE * known.size)])
+        depth_noise = max(float(noise.at(1 / known).mean()), _LEAST_DEPTH_NOISE)
+        depth = Cue(later, earlier, background_m, depth_noise)
+        cues = {depth: 1.0}
+        if _MIN_STEP_S < color_step_s <= MAX_STEP_S:
+            color = Cue(later, earlier, background_m, viewpoint_m=self._color_viewpoint_m)
+            cues[color] = color_step_s / depth_step_s
+        scale = self._pyramids.camera.focal_px * np.repeat([1, 1 / background_m], 3)
+
+        expected = _MOMENTUM * depth_step_s * self._depth_path.velocity
+        fits = _follow(cues, expected, scale) if self._depth_path else None
+        fits = fits or _follow(cues, _search(cues, expected, scale), scale)
+        if not fits and len(cues) > 1:  # The light may have changed, or colour stopped.
+            fits = _follow({depth: 1.0}, expected, scale)
+        if not fits:
+            return None
+        self._depth_path.add(earlier_s[1], later_s[1], fits[0])
+        if len(fits) > 1:
+            self._color_path.add(earlier_s[0], later_s[0], fits[1])
+        elif color_step_s:
+            self._color_path = Trajectory()
+        return fits[0]
+
+
+def _follow(cues: Cues, start: Floats, scale: Floats) -> list[Floats] | None:
+    """Each cue's motion, if enough pixels agree. They are fitted together, then each by itself."""
+    together = anchor = _fit(cues, LEVELS - 1, start, start, scale)[0]
+    motions, matches = [], []
+    for cue, pace in cues.items():
+        motion = together * pace
+        for level in reversed(range(LEVELS - 1)):
+            motion, (match,) = _fit({cue: 1.0}, level, motion, anchor * pace, scale)
+        motions.append(motion)
+        matches.append(match)
+        anchor = motions[0]  # In the dark, colour takes depth's word.
+    depth, telling = matches[0], sum(match.telling for match in matches)
+    agreeing = sum(match.telling_and_agreeing for match in matches)
+    is_sure = (
+        depth.compared >= _MIN_COMPARED
+        and depth.agreeing >= _MIN_AGREEING * depth.compared
+        and (telling < _MIN_TELLING or agreeing >= _MIN_AGREEING * telling)
+    )
+    return motions if is_sure else None
+
+
+def _fit(
+    cues: Cues, level: int, start: Floats, anchor: Floats, scale: Floats
+) -> tuple[Floats, list[Match]]:
+    """Gauss-Newton steps. What the cues can't see goes to `anchor`.
+
+    `scale` is how many pixels of the finest level each of the six numbers moves the image by.
+    """
+    scale = scale / 2**level
+    motion, stiffness = start, (scale / _PRIORS_PX[level]) ** 2
+    for _ in range(_ITERATIONS):
+        matches = [cue.match(level, motion * pace) for cue, pace in cues.items()]
+        curvature, slope = np.diag(stiffness), stiffness * (motion - anchor)
+        for match, pace in zip(matches, cues.values(), strict=True):
+            curvature += pace**2 * match.equations[:6, :6]
+            slope += pace * match.equations[:6, 6]
+        change = cv2.solve(curvature, slope[:, None], flags=cv2.DECOMP_CHOLESKY)[1].ravel()
+        motion = motion - change
+        if np.abs(change * scale).max() < _CONVERGED_PX:
+            break
+    return motion, matches
+
+
+def _search(cues: Cues, centre: Floats, scale: Floats) -> Floats:
+    """The pan and tilt near `centre` at which most pixels agree: a start for a sudden turn."""
+    level = LEVELS - 1
+
+    def agreeing(motion: Floats) -> int:
+        matches = (cue.match(level, motion * pace, False) for cue, pace in cues.items())
+        return sum(match.agreeing + match.telling_and_agreeing for match in matches)
+
+    return max(centre + _SEARCH_PX * 2**level / scale, key=agreeing)
