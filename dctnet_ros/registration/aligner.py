@@ -18,7 +18,7 @@ Verdict = Literal["offset", "aligned", "unknown", "too_large"]
 
 MAX_ROTATION_DEG = 3.0
 MIN_KEYFRAMES = 2
-_KEYFRAMES = 12
+_KEYFRAMES, _PATIENCE_KEYFRAMES = 12, 8
 
 # To start correcting, and to improve on a correction: standard errors, and `Fit.moved`.
 _TO_START = 3.5, 0.45
@@ -78,6 +78,9 @@ class Aligner:
         yield
         fit = yield from fit_edges(list(self._keyframes), self.correction)
         verdict = judge(fit, self.correction)
+        # While the camera turns at one rate, a rotation and a clock offset look alike.
+        if fit.blind > _MAX_BLIND and len(self._keyframes) < _PATIENCE_KEYFRAMES:
+            return
         if verdict != "unknown":
             is_news = verdict == "offset" and fit.moved >= _TO_START[1]
             self._eager_s = _EAGER_S if is_news else self._eager_s - _EAGER_S / 4

@@ -20,6 +20,8 @@ from dctnet_ros.registration.keyframe import CELL_RAD, CELLS, CLOCK, Keyframe
 # Lengths are in units: a pixel of the thumbnail, or half a sensor pixel if that is more.
 _OFFSETS = np.arange(-6.0, 7.0)
 """Where each segment looks for its edge."""
+_PREFERENCE = 1 - 0.15 * (_OFFSETS / _OFFSETS[-1]) ** 2
+"""Of two like edges, such as a pole's sides, the nearer wins."""
 _MIN_STRENGTH = 0.5
 _POINTS_A_PLACE = 8
 _PRIORS = np.array([*np.radians([1.0, 1.0, 1.0]), 0.03, 1.0])
@@ -31,8 +33,10 @@ _SCATTER_LEFT = 0.7
 _LEAST_SCATTER = 0.5
 _AGREEING = 1.25
 _PASSES = 3
-_SETTLED = 0.4
+_SETTLED = 0.25
 _FAR = 3.0
+_WELL_KNOWN, _SURELY = 0.5, 2.5
+"""A number with a larger standard error than the first must be the second's multiple of it."""
 
 _ROLLS = np.radians(np.arange(-8, 8.1, 0.5))
 _CLOCK_TRIALS_S, _CLOCK_TRIAL_STEP_S = np.linspace(-0.16, 0.16, 33, retstep=True)
@@ -40,7 +44,9 @@ _DISTANCE_COST = 0.004
 """The share of its score that a correction loses for each step away, so ties go to the nearest."""
 
 _MIN_PLACES = 10
-_MIN_AGREEMENT, _GOOD_AGREEMENT = 0.36, 0.6
+_MIN_AGREEMENT, _GOOD_AGREEMENT = 0.33, 0.6
+_MOST_FRAMES_REACH = 0.65
+"""Of the agreement overall, so that a minority of the frames can't decide."""
 _CLEAR_GAIN = 1.25
 _MAX_RIVAL, _VALLEY = 0.8, 0.65
 _UNEVEN_GROWTH = 0.15
@@ -111,16 +117,26 @@ def _refine(
         if votes.moved(change[:-1] - before, weights) < _SETTLED:
             break
     yield
-    places = float(votes.weights @ (votes.has_edge & (np.abs(misses) < _AGREEING)))
-    agreement = places / float(votes.weights.sum())
+    agreeing = votes.weights * (votes.has_edge & (np.abs(misses) < _AGREEING))
+    agreement = float(agreeing.sum() / votes.weights.sum())
+    starts = np.cumsum([0, *(len(each.places) for each in keyframes[:-1])])
+    by_frame = np.sort(np.add.reduceat(agreeing, starts) / np.add.reduceat(votes.weights, starts))
     rival = _rival(keyframes, current + change[:-1])
     covariance = np.linalg.inv(precision)[:-1, :-1]
-    blind = float(np.linalg.eigvalsh(covariance[:2, :2])[-1] ** 0.5) * keyframes[-1].focal_px
-    growth, change = change[-1], _without_doubtful(precision, pull)
+    # How far each number moves the image, whether or not the outlines show it.
+    focal = keyframes[-1].focal_px / unit_px
+    reach = np.array([focal, focal, *np.sqrt(np.mean(rates[:, 2:] ** 2, axis=0))])
+    blind = float(np.linalg.eigvalsh(covariance[:2, :2])[-1] ** 0.5) * focal
+    growth, change = change[-1], _without_doubtful(precision, pull, reach)
     significance = float(np.sqrt(change @ np.linalg.solve(covariance, change)))
-    is_credible = places >= _MIN_PLACES and agreement >= _MIN_AGREEMENT and rival < _MAX_RIVAL
+    is_credible = bool(
+        agreeing.sum() >= _MIN_PLACES
+        and agreement >= _MIN_AGREEMENT
+        and by_frame[(len(by_frame) - 1) // 2] >= _MOST_FRAMES_REACH * agreement
+        and rival < _MAX_RIVAL
+    )
     moved = votes.moved(change, weights) - _UNEVEN_GROWTH * abs(growth)
-    return Fit(current + change, significance, moved, blind / unit_px, agreement, is_credible)
+    return Fit(current + change, significance, moved, blind, agreement, is_credible)
 
 
 def _votes(keyframes: Sequence[Keyframe], correction: Floats, unit_px: float) -> _Votes:
@@ -130,7 +146,7 @@ def _votes(keyframes: Sequence[Keyframe], correction: Floats, unit_px: float) ->
         np.concatenate(each)
         for each in zip(*((k.places, k.weights, k.is_step) for k in keyframes), strict=True)
     )
-    peaks = profiles[:, 1:-1].argmax(axis=1) + 1
+    peaks = (profiles * _PREFERENCE)[:, 1:-1].argmax(axis=1) + 1
     before, top, after = (profiles[np.arange(len(peaks)), peaks + k] for k in (-1, 0, 1))
     has_edge = (top > _MIN_STRENGTH) & (top >= before) & (top > after)
     fraction = has_edge * (after - before) / np.maximum(2 * (2 * top - before - after), 1e-9)
@@ -140,17 +156,19 @@ def _votes(keyframes: Sequence[Keyframe], correction: Floats, unit_px: float) ->
     )
 
 
-def _without_doubtful(precision: Floats, pull: Floats) -> Floats:
-    """The change, less growth. Numbers within a standard error of 0 are set to it, one by one."""
+def _without_doubtful(precision: Floats, pull: Floats, reach: Floats) -> Floats:
+    """The change, less growth. Numbers that might as well be 0 are set to it, one by one."""
     free, change = list(range(len(pull))), np.zeros(len(pull))
     while len(free) > 1:
         covariance = np.linalg.inv(precision[np.ix_(free, free)])
         values = covariance @ pull[free]
-        deviations = (np.abs(values) / np.sqrt(np.diag(covariance)))[:-1]
-        if deviations.min() >= 1:
+        errors = np.sqrt(np.diag(covariance))
+        needed = errors * np.where(errors * reach[free] < _WELL_KNOWN, 1, _SURELY)
+        merits = (np.abs(values) / needed)[:-1]
+        if merits.min() >= 1:
             change[free] = values
             break
-        del free[deviations.argmin()]
+        del free[merits.argmin()]
     return change[:-1]
 
 

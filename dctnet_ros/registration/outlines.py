@@ -24,6 +24,9 @@ _MIN_STEP, _CLEAR_STEP = 0.04, 0.2
 _MIN_SLOPE = 0.3 * _MIN_STEP
 """What the blur leaves of the least step, for each pixel."""
 
+_ROUNDNESS = 2.0
+"""A rim lies this many times further back than its last two samples differ: 2.4 on a circle."""
+
 _FOLD_BLUR_PX = 1.5
 _FOLD_SIDE_PX = 4.0
 _MIN_FOLD, _CLEAR_FOLD = 0.7, 1.5
@@ -73,11 +76,18 @@ class Relief:
         far_in, inside, outside, far_out = _sample(self._log, sides)
         # A slanted surface rises as much beside the crest as across it.
         step = outside - inside - 2 * np.maximum(inside - far_in, far_out - outside).clip(0)
-        found = Outlines(
-            pixels * self.stride, normals, np.exp(inside), step / _CLEAR_STEP, step > 0
-        )
-        is_measured = _sample(self._measured_m, sides[1], cv2.INTER_NEAREST) > 0
-        return _best(found.only(is_measured & (step > _MIN_STEP)), _MAX_STEP_POINTS)
+        depths_m = self._rim_depths_m(pixels, normals)
+        found = Outlines(pixels * self.stride, normals, depths_m, step / _CLEAR_STEP, step > 0)
+        return _best(found.only(np.isfinite(depths_m) & (step > _MIN_STEP)), _MAX_STEP_POINTS)
+
+    def _rim_depths_m(self, pixels: Floats, normals: Floats) -> Floats:
+        """A round object's rim is farther than any sample of it, and that changes its parallax."""
+        inward = pixels - np.multiply.outer([_SIDE_PX / 2, _SIDE_PX], normals)
+        outer_m, inner_m = _sample(self._measured_m, inward, cv2.INTER_NEAREST)
+        with np.errstate(invalid="ignore"):
+            is_one_surface = np.abs(outer_m - inner_m) < _MIN_STEP * inner_m
+            rim_m = outer_m + _ROUNDNESS * (outer_m - inner_m)
+        return np.where(is_one_surface, rim_m, np.fmin(outer_m, inner_m))
 
     def folds(self) -> Outlines:
         """Where two planes meet. No sensor draws these too fat, and bare rooms have little else."""

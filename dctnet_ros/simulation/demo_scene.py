@@ -1,17 +1,16 @@
 """A real scene seen by a moving pair of cameras: Middlebury's Motorcycle, from scikit-image."""
 
 import math
-from typing import NamedTuple
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 from scipy.spatial.transform import Rotation
 from skimage.data import stereo_motorcycle
 
 from dctnet_ros.camera.calibration import Calibration
 from dctnet_ros.camera.lens import Camera, Floats
 from dctnet_ros.simulation.fields import Image
+from dctnet_ros.simulation.moving_scene import Shot, unit_z_rays
 from dctnet_ros.simulation.sensor import Sensor
 
 # The photograph's calibration, as scikit-image documents it.
@@ -25,16 +24,8 @@ _DEPTH_ZOOM = 1.65
 _AHEAD_DEG = 3.35
 _PAN_DEG = 2.5
 _TILT_DEG = 0.7
-_SWAY_PERIOD_S = 3.0
+_PEAK_DEG_S = 12.0
 _SENSOR_DETAIL_PX = 640
-
-
-class Shot(NamedTuple):
-    """What both cameras give at one moment, and the true depth in colour's view. NaN is unknown."""
-
-    rgb: NDArray[np.uint8]
-    depth_m: Image
-    truth_m: Image
 
 
 def demo_rig(
@@ -52,29 +43,34 @@ def demo_rig(
 class MotorcycleScene:
     """The rig turns about the colour camera's centre, so the photograph's truth stays exact."""
 
-    def __init__(self, rig: Calibration) -> None:
-        self._rig = rig
+    def __init__(self, rig: Calibration, peak_deg_s: float = _PEAK_DEG_S) -> None:
+        self._rig, self._peak_deg_s = rig, peak_deg_s
         self._photo, _, disparity_px = stereo_motorcycle()  # type: ignore[no-untyped-call]
         depth_m = _PHOTO.focal_px * _STEREO_BASELINE_M / (disparity_px + _DISPARITY_OFFSET_PX)
         self._truth_m = np.where(depth_m > 0, depth_m, np.nan).astype(np.float32)
         # The sensor sees a surface even where the stereo truth has none.
-        self._points = _with_unit_z(_PHOTO.rays()) * _fill_with_background(self._truth_m)[..., None]
+        self._points = unit_z_rays(_PHOTO) * _fill_with_background(self._truth_m)[..., None]
         detail = math.ceil(_SENSOR_DETAIL_PX / rig.depth.width)
         self._sensor = Sensor(magnification=detail)
         fine_depth = rig.depth.scaled(detail * rig.depth.width, detail * rig.depth.height)
-        self._color_rays = _with_unit_z(rig.color.rays())
-        self._depth_rays = _with_unit_z(fine_depth.rays())
+        self._color_rays = unit_z_rays(rig.color)
+        self._depth_rays = unit_z_rays(fine_depth)
 
-    def shot(self, time_s: float, rng: np.random.Generator) -> Shot:
-        phase = 2 * math.pi * time_s / _SWAY_PERIOD_S
-        angles = (_TILT_DEG * math.sin(2 * phase), _AHEAD_DEG + _PAN_DEG * math.sin(phase))
-        turn = Rotation.from_euler("xy", angles, degrees=True).as_matrix()
+    def shot(self, time_s: float, rng: np.random.Generator, depth_age_s: float = 0.0) -> Shot:
+        """Colour and truth are of `time_s`, and depth was taken `depth_age_s` earlier."""
+        turn = self._turn(time_s)
         pixels, slant = _look(self._color_rays, turn)
         rgb = cv2.remap(self._photo, pixels, None, cv2.INTER_CUBIC, None, cv2.BORDER_REFLECT)
         truth_m = _sample(self._truth_m, pixels) / slant
+        turn = self._turn(time_s - depth_age_s)
         pixels, slant = _look(self._depth_rays, turn @ self._rig.R)
         seen_m = _sample(self._depth_from(turn @ self._rig.t), pixels) / slant
         return Shot(np.asarray(rgb, np.uint8), self._sensor.measure(seen_m, rng), truth_m)
+
+    def _turn(self, time_s: float) -> Floats:
+        phase = time_s * self._peak_deg_s / _PAN_DEG
+        angles = (_TILT_DEG * math.sin(2 * phase), _AHEAD_DEG + _PAN_DEG * math.sin(phase))
+        return np.asarray(Rotation.from_euler("xy", angles, degrees=True).as_matrix())
 
     def _depth_from(self, position_m: Floats) -> Image:
         """The photograph's depth from another place. What that uncovers is background."""
@@ -90,10 +86,6 @@ def _centred(width: int, height: int, zoom: float, distortion: tuple[float, ...]
     focal_px = zoom * width
     intrinsics = (focal_px, 0, (width - 1) / 2, 0, focal_px, (height - 1) / 2, 0, 0, 1)
     return Camera(width, height, intrinsics, distortion)
-
-
-def _with_unit_z(rays: Floats) -> Image:
-    return np.dstack([rays, np.ones(rays.shape[:2])]).astype(np.float32)
 
 
 def _fill_with_background(depth_m: Image) -> Image:

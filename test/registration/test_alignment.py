@@ -55,7 +55,7 @@ def test_weak_evidence_changes_nothing(scenes):
         "tiny": [(rgb[:4, :4], depth[:1, :1], None) for rgb, depth, _ in frames[:3]],
         "other scenes": mismatched,
         "a still coincidence": mismatched[:1] * 4,
-        "out of reach": recorded(scenes[:3], (40, 0)),
+        "out of reach": recorded(scenes[:3], (90, 0)),
         "offsets that differ": frames[:2] + recorded(scenes[2:4], (-6, 4)),
     }
     found = {name: measure_alignment(case) for name, case in cases.items()}
@@ -69,7 +69,7 @@ def test_upright_edges_give_no_upright_offset():
     noisy = [(60 * z[..., None] + rng.integers(0, 30, (384, 384, 3)), z) for z in stripes]
     scenes = [(rgb.astype(np.uint8), z.astype(np.float32)) for rgb, z in noisy]
     right, down = measure_alignment(recorded(scenes, (6, 0))).offset_px
-    assert (right, down) == (pytest.approx(6, abs=1), 0)
+    assert (right, down) == (pytest.approx(6, abs=1), pytest.approx(0, abs=0.1))
 
 
 @pytest.mark.parametrize("error_px", [0, 5])

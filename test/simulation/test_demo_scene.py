@@ -33,7 +33,7 @@ def test_depth_meets_the_truth_through_the_calibration_and_not_without(sizes):
 
 def test_the_camera_moves_and_stays_inside_the_photograph():
     scene, rng = MotorcycleScene(demo_rig((160, 120), (40, 30))), np.random.default_rng(0)
-    shots = [scene.shot(time_s, rng) for time_s in (0.375, 0.75, 1.125, 2.25)]
+    shots = [scene.shot(time_s, rng) for time_s in (0.16, 0.33, 0.49, 0.98)]
     for shot in shots:
         known = np.isfinite(shot.truth_m)
         assert min(side.mean() for side in (*known[[0, -1]], *known.T[[0, -1]])) > 0.6
