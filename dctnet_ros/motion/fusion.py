@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from dctnet_ros.camera.lens import Camera, Floats
 from dctnet_ros.camera.noise import Noise
@@ -81,7 +82,7 @@ class Fusion:
 
 
 def _fit_drift(
-    rows: Floats, columns: Floats, depths_m: Image, excess: Image
+    rows: NDArray[np.intp], columns: NDArray[np.intp], depths_m: Image, excess: Image
 ) -> tuple[tuple[Real, ...], Floats]:
     """What an error in the camera's step adds to `excess`, and what is left without it.
 

@@ -20,7 +20,7 @@ _CELLS = 2, 1, 1
 _SLACKS_PX = 0.15, 0.3, 0.3
 """How far from its place a pixel may be and still count in full."""
 _NEARNESS_POWERS = 2, 4, 4
-"""What moves by itself is mostly near. Before the background, say falls with this power of depth."""
+"""What moves by itself is mostly near, so a near pixel's say falls with this power of depth."""
 
 _GREY_NOISE = 2.0
 _OUTLIER_DEVIATIONS = 2.0

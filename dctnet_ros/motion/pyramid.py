@@ -1,7 +1,7 @@
 """Small images of a frame, all through one distortion-free lens, for tracking."""
 
 from functools import lru_cache
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import cv2
 import numpy as np
@@ -11,7 +11,8 @@ from dctnet_ros.camera.calibration import Calibration
 from dctnet_ros.camera.lens import Camera, Floats
 from dctnet_ros.jit import compiled
 
-Image: TypeAlias = NDArray[np.float32]
+Image: TypeAlias = NDArray[Any]
+"""Of float32."""
 
 LEVELS = 3
 _PIXELS = 80 * 60
@@ -82,7 +83,7 @@ def _shrunk(pixels: Floats, block: int) -> Image:
     return np.asarray(places.round(3), np.float32)
 
 
-def _warped(image: NDArray[np.generic], places: Image) -> Image:
+def _warped(image: Image, places: Image) -> Image:
     warped = cv2.remap(image, places, None, cv2.INTER_LINEAR, None, cv2.BORDER_CONSTANT, np.nan)
     return np.asarray(warped, np.float32)
 

@@ -173,4 +173,4 @@ def _search(cues: Cues, centre: Floats, scale: Floats) -> Floats:
         matches = (cue.match(level, motion * pace, False) for cue, pace in cues.items())
         return sum(match.agreeing + match.telling_and_agreeing for match in matches)
 
-    return max(centre + _SEARCH_PX * 2**level / scale, key=agreeing)
+    return np.asarray(max(centre + _SEARCH_PX * 2**level / scale, key=agreeing))

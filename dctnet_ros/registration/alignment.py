@@ -102,7 +102,7 @@ def too_large(rotation_deg: tuple[float, float, float]) -> str:
     return (
         f"The calibration's rotation is about {np.linalg.norm(rotation_deg):.1f} degrees out"
         " ({:.1f}, {:.1f} and {:.1f} about colour's x, y and z),".format(*rotation_deg)
-        + f" and at most {MAX_ROTATION_DEG:g} are corrected: mend the transform between the cameras."
+        + f" and at most {MAX_ROTATION_DEG:g} are corrected: mend the cameras' transform."
     )
 
 

@@ -30,7 +30,7 @@ def edge_map(rgb: NDArray[np.uint8]) -> EdgeMap:
 
 
 @compiled
-def _structure(across: NDArray[np.generic], down: NDArray[np.generic]) -> Image:
+def _structure(across: Image, down: Image) -> Image:
     """3×N, over the three channels: Σx² − y², Σ2xy, and the gradient's size."""
     tensor = np.empty((3, across.size // 3), np.float32)
     for i in range(across.size // 3):
@@ -43,7 +43,7 @@ def _structure(across: NDArray[np.generic], down: NDArray[np.generic]) -> Image:
 
 
 @compiled
-def _relative(tensor: Image, usual: NDArray[np.generic]) -> EdgeMap:
+def _relative(tensor: Image, usual: Image) -> EdgeMap:
     edges = np.empty(2 * usual.size, np.int16)
     for i in range(usual.size):
         size = tensor[2, i] + _GRADIENT_NOISE

@@ -35,8 +35,9 @@ _AGREEING = 1.25
 _PASSES = 3
 _SETTLED = 0.25
 _FAR = 3.0
-_WELL_KNOWN, _SURELY = 0.5, 2.5
-"""A number with a larger standard error than the first must be the second's multiple of it."""
+_WELL_KNOWN, _SURELY = 0.25, 2.5
+"""A number counts if it exceeds its standard error. Past this error, it must exceed it more times,
+up to this many."""
 
 _ROLLS = np.radians(np.arange(-8, 8.1, 0.5))
 _CLOCK_TRIALS_S, _CLOCK_TRIAL_STEP_S = np.linspace(-0.16, 0.16, 33, retstep=True)
@@ -135,7 +136,7 @@ def _refine(
         and by_frame[(len(by_frame) - 1) // 2] >= _MOST_FRAMES_REACH * agreement
         and rival < _MAX_RIVAL
     )
-    moved = votes.moved(change, weights) - _UNEVEN_GROWTH * abs(growth)
+    moved = votes.moved(change, weights) - _UNEVEN_GROWTH * abs(float(growth))
     return Fit(current + change, significance, moved, blind, agreement, is_credible)
 
 
@@ -163,7 +164,7 @@ def _without_doubtful(precision: Floats, pull: Floats, reach: Floats) -> Floats:
         covariance = np.linalg.inv(precision[np.ix_(free, free)])
         values = covariance @ pull[free]
         errors = np.sqrt(np.diag(covariance))
-        needed = errors * np.where(errors * reach[free] < _WELL_KNOWN, 1, _SURELY)
+        needed = errors * np.clip(errors * reach[free] / _WELL_KNOWN, 1, _SURELY)
         merits = (np.abs(values) / needed)[:-1]
         if merits.min() >= 1:
             change[free] = values
@@ -211,7 +212,7 @@ def _best_roll(keyframes: Sequence[Keyframe], current: Floats) -> Floats:
     def score(correction: Floats) -> float:
         return sum(each.profiles(correction, np.zeros(1)).mean() for each in keyframes[-3:])
 
-    return max((current + (0, 0, roll, 0) for roll in _ROLLS), key=score)
+    return np.asarray(max(current + np.outer(_ROLLS, [0, 0, 1, 0]), key=score))
 
 
 def _rival(keyframes: Sequence[Keyframe], fitted: Floats) -> float:

@@ -94,7 +94,7 @@ class Keyframe:
         """N×2: where in the survey each of those corrections lies, from its centre."""
         turns = self._as_cells @ self._motions.T + (self._as_cells[:, :3] @ rotation)[:, None]
         cells = [np.interp(clock_offsets_s, _CLOCK_OFFSETS_S, axis) for axis in turns]
-        return np.rint(np.column_stack(cells)).astype(np.intp)
+        return np.asarray(np.rint(np.column_stack(cells)), np.intp)
 
     def rates(self, correction: Floats) -> Floats:
         """Segments×4: how far each number of the correction moves each along its normal."""
@@ -172,9 +172,14 @@ def _seen_in_color(outlines: Outlines, rig: Calibration, motion: Floats) -> tupl
         _moved_m(each, outlines.depths_m, rig, motion) for each in (outlines.pixels, along)
     )
     nudges = _NUDGE * np.eye(3)[:, None]
-    moved_m = [[points_m, ahead_m], points_m + np.cross(nudges, points_m), points_m + nudges]
+    moved_m = [
+        np.stack([points_m, ahead_m]),
+        points_m + np.cross(nudges, points_m),
+        points_m + nudges,
+    ]
     seen = camera.project(np.concatenate(moved_m) @ rig.R.T + rig.t)
-    kept = ((seen > 0) & (seen < (camera.width - 1, camera.height - 1))).all(axis=(0, 2))
+    is_inside = (seen > 0) & (seen < (camera.width - 1, camera.height - 1))
+    kept = np.flatnonzero(is_inside.all(axis=(0, 2)))
     pixels, moves = seen[0, kept], seen[1:, kept] - seen[0, kept]
     normals = moves[0, :, ::-1] * (1, -1) / np.linalg.norm(moves[0], axis=1, keepdims=True)
     flow = np.ascontiguousarray(np.moveaxis(moves[1:], 0, 2)) / _NUDGE

@@ -87,7 +87,7 @@ class Relief:
         with np.errstate(invalid="ignore"):
             is_one_surface = np.abs(outer_m - inner_m) < _MIN_STEP * inner_m
             rim_m = outer_m + _ROUNDNESS * (outer_m - inner_m)
-        return np.where(is_one_surface, rim_m, np.fmin(outer_m, inner_m))
+        return np.asarray(np.where(is_one_surface, rim_m, np.fmin(outer_m, inner_m)))
 
     def folds(self) -> Outlines:
         """Where two planes meet. No sensor draws these too fat, and bare rooms have little else."""
@@ -115,7 +115,7 @@ def _best(outlines: Outlines, most: int) -> Outlines:
     return outlines._replace(weights=np.maximum(weights, spacing)).only(kept)
 
 
-def _sample(image: NDArray[np.generic], pixels: Floats, method: int = cv2.INTER_LINEAR) -> Floats:
+def _sample(image: Image, pixels: Floats, method: int = cv2.INTER_LINEAR) -> Floats:
     """The values at …×2 `pixels`, and NaN outside the image."""
     if not pixels.size:
         return np.zeros(pixels.shape[:-1])

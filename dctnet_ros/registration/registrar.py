@@ -97,13 +97,14 @@ def register(capture: Capture, motion: Floats | None = None) -> RegisteredPair:
     rgb = resized(capture.rgb, plan.size)
     if plan.rectify:
         rgb = plan.rectify(rgb)
-    if motion is not None and plan.reprojection.shows(motion, capture.depth_m):
-        placed = plan.reprojection(capture.depth_m, motion)
-    else:
-        placed = plan.place(capture.depth_m)
+    placed_m, in_view = (
+        plan.reprojection(capture.depth_m, motion)
+        if motion is not None and plan.reprojection.shows(motion, capture.depth_m)
+        else plan.place(capture.depth_m)
+    )
     magnification = plan.place.magnification
     return RegisteredPair(
-        rgb, placed[0], magnification, placed[1], plan.camera, capture.noise, capture.noise_left
+        rgb, placed_m, magnification, in_view, plan.camera, capture.noise, capture.noise_left
     )
 
 

@@ -13,7 +13,8 @@ from dctnet_ros.camera.calibration import Calibration
 from dctnet_ros.camera.codecs import encode_millimetres
 from dctnet_ros.registration.registrar import Registrar
 from dctnet_ros.runtime.backend import Size
-from dctnet_ros.simulation.demo_scene import MotorcycleScene, Shot, demo_rig
+from dctnet_ros.simulation.demo_scene import MotorcycleScene, demo_rig
+from dctnet_ros.simulation.moving_scene import Shot
 from dctnet_ros.simulation.sensor import Sensor
 from dctnet_ros.stream.rig import Inputs
 from dctnet_ros.tools.bench.timing import durations_ms, median_ms

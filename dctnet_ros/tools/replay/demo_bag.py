@@ -15,7 +15,8 @@ from dctnet_ros.tools.progress import progress
 RATE_HZ = 30
 _START_NS = 1_700_000_000 * 10**9
 _COLOR_FRAME = "rgb_optical_frame"
-_DEPTH_DELAY_NS = 1_000_000
+_DEPTH_AGE_NS = 12_000_000
+"""The two cameras are not triggered together."""
 
 
 def write_demo_bag(path: Path, rig: Calibration, frames: int, with_truth: bool = True) -> None:
@@ -24,14 +25,16 @@ def write_demo_bag(path: Path, rig: Calibration, frames: int, with_truth: bool =
     depth_frame = "depth_optical_frame" if rig.t.any() else _COLOR_FRAME
     with BagWriter(path) as bag, progress("recording", frames) as bar:
         if depth_frame != _COLOR_FRAME:
-            write_static_transform(bag, _START_NS, _COLOR_FRAME, depth_frame, rig.R, rig.t)
+            write_static_transform(
+                bag, _START_NS - _DEPTH_AGE_NS, _COLOR_FRAME, depth_frame, rig.R, rig.t
+            )
         for index in range(frames):
-            shot = scene.shot(index / RATE_HZ, rng)
+            shot = scene.shot(index / RATE_HZ, rng, _DEPTH_AGE_NS / 1e9)
             stamp_ns = _START_NS + index * 10**9 // RATE_HZ
+            depth_ns, depth_mm = stamp_ns - _DEPTH_AGE_NS, encode_millimetres(shot.depth_m)
+            write_image(bag, "/depth/image_raw", depth_ns, depth_frame, depth_mm, rig.depth)
             write_image(bag, "/rgb/image_raw", stamp_ns, _COLOR_FRAME, shot.rgb, rig.color)
             if with_truth:
                 truth_mm = encode_millimetres(shot.truth_m)
                 write_image(bag, f"/{TRUTH_TOPIC}", stamp_ns, _COLOR_FRAME, truth_mm)
-            stamp_ns, depth_mm = stamp_ns + _DEPTH_DELAY_NS, encode_millimetres(shot.depth_m)
-            write_image(bag, "/depth/image_raw", stamp_ns, depth_frame, depth_mm, rig.depth)
             bar.update()
