@@ -58,7 +58,9 @@ class Fusion:
         """Without the camera's `step` since the last frame, history starts afresh."""
         if step is None:
             return self._restart(depth_m)
-        excess, bends, weights = self._history.recall(depth_m, step)
+        excess, bends, weights = self._history.recall(
+            depth_m, step, noise.share + noise.share_per_m
+        )
         stride = max(1, round((depth_m.size / _PROBES) ** 0.5))
         rows, columns = (stride * at for at in np.nonzero(weights[::stride, ::stride]))
         if len(rows) < _FEWEST_PROBES:

@@ -15,6 +15,8 @@ Real = np.float32
 
 _UNRELATED = Real(0.15)
 """Depths that differ by this share are not compared at all."""
+_KINK_DEVIATIONS, _LEAST_KINK = 4.0, 0.01
+"""A change of slope is an edge if it exceeds that much noise, and this share of depth."""
 _BORDER = 2
 """Unknown samples around the image, where all that lies outside it is looked up."""
 
@@ -37,17 +39,16 @@ class History:
         shape = 2, camera.height + 2 * _BORDER, camera.width + 2 * _BORDER
         self._inverse, self._weights = np.zeros(shape, Real)
 
-    def recall(self, depth_m: Image, step: Floats) -> Recollection:
-        """`step` is the camera's motion since the kept image."""
+    def recall(self, depth_m: Image, step: Floats, noise: float) -> Recollection:
+        """`step` is the camera's motion since the kept image. `noise` is a share of depth."""
         pose = np.column_stack([rotation_matrix(step[:3]), step[3:]]).astype(Real)
+        kink = Real(max(_KINK_DEVIATIONS * noise, _LEAST_KINK))
         past = self._inverse.reshape(-1), self._weights.reshape(-1)
-        return Recollection(*_recall(depth_m, self._rays, pose, self._optics, *past))
+        return Recollection(*_recall(depth_m, self._rays, pose, self._optics, *past, kink))
 
     def keep(self, depth_m: Image, weights: Image | Real) -> None:
-        inside = np.s_[_BORDER:-_BORDER, _BORDER:-_BORDER]
-        with np.errstate(all="ignore"):
-            np.divide(Real(1), depth_m, out=self._inverse[inside])
-        self._weights[inside] = weights
+        _invert(depth_m, self._inverse)
+        self._weights[_BORDER:-_BORDER, _BORDER:-_BORDER] = weights
 
 
 def single_precision(optics: Optics) -> Optics:
@@ -57,8 +58,23 @@ def single_precision(optics: Optics) -> Optics:
 
 
 @compiled
+def _invert(depth_m: Image, bordered: Image) -> None:
+    """What is unknown becomes 0."""
+    for y in range(len(depth_m)):
+        depths, line = depth_m[y], bordered[y + _BORDER, _BORDER:]
+        for x in range(depths.size):
+            line[x] = Real(1) / depths[x] if depths[x] > 0 else Real(0)
+
+
+@compiled
 def _recall(
-    depth_m: Image, rays: Image, pose: Image, optics: Optics, inverse: Image, weights: Image
+    depth_m: Image,
+    rays: Image,
+    pose: Image,
+    optics: Optics,
+    inverse: Image,
+    weights: Image,
+    kink: Real,
 ) -> Image:
     """Each pass runs along a whole row, so that the compiler vectorises all but the look-ups."""
     height, width = depth_m.shape
@@ -76,7 +92,10 @@ def _recall(
             taps[3, x] = inverse[np.uint32(at + across + down)]
             taps[4, x], taps[5, x] = inverse[np.uint32(at - across)], inverse[np.uint32(at - down)]
             frames[x] = weights[np.uint32(at)]
-        _interpolate(taps, u, v, z, found[0, y], found[1, y], frames)
+        excess = found[0, y]
+        _interpolate(taps, u, v, z, kink, excess, found[1, y])
+        for x in range(width):
+            frames[x] = frames[x] if abs(excess[x]) < _UNRELATED else Real(0)
     return found
 
 
@@ -125,29 +144,27 @@ def _find_nearest(u: Image, v: Image, width: int, height: int, places: NDArray[n
 
 @compiled
 def _interpolate(
-    taps: Image, u: Image, v: Image, z: Image, excess: Image, bends: Image, weights: Image
+    taps: Image, u: Image, v: Image, z: Image, kink: Real, excess: Image, bends: Image
 ) -> None:
     """`taps`: the nearest sample; those beside, below and diagonal; those on its other sides."""
     for i in range(z.size):
-        nearest = taps[0, i] * z[i] - Real(1)
-        is_related = abs(nearest) < _UNRELATED
-        beside, below = _rise(taps[1, i], taps[0, i], z[i]), _rise(taps[2, i], taps[0, i], z[i])
-        twist = _rise(taps[3, i], taps[0, i], z[i]) - beside - below
-        value = nearest + u[i] * beside + v[i] * below + u[i] * v[i] * twist
-        excess[i] = value if is_related else Real(0)
-        weights[i] = weights[i] if is_related else Real(0)
-    for i in range(z.size):
-        across = _rise(taps[1, i], taps[0, i], z[i]) + _rise(taps[4, i], taps[0, i], z[i])
-        down = _rise(taps[2, i], taps[0, i], z[i]) + _rise(taps[5, i], taps[0, i], z[i])
-        bend = u[i] * (Real(1) - u[i]) * across + v[i] * (Real(1) - v[i]) * down
-        bends[i] = Real(0.5) * bend if weights[i] > 0 else Real(0)
+        own = taps[0, i] * z[i]
+        across, across_bend = _slope(taps[1, i] * z[i] - own, own - taps[4, i] * z[i], kink)
+        down, down_bend = _slope(taps[2, i] * z[i] - own, own - taps[5, i] * z[i], kink)
+        twist = taps[3, i] * z[i] - own - across - down
+        twist = twist if abs(twist) < kink else Real(0)
+        excess[i] = own - Real(1) + u[i] * across + v[i] * down + u[i] * v[i] * twist
+        bend = u[i] * (Real(1) - u[i]) * across_bend + v[i] * (Real(1) - v[i]) * down_bend
+        bends[i] = Real(0.5) * bend
 
 
 @compiled
-def _rise(inverse: Real, nearest_inverse: Real, depth_m: Real) -> Real:
-    """A neighbour that is a hole, or another surface, counts as level."""
-    rise = (inverse - nearest_inverse) * depth_m
-    return rise if abs(rise) < _UNRELATED else Real(0)
+def _slope(ahead: Real, behind: Real, kink: Real) -> tuple[Real, Real]:
+    """The slope to follow, and the bend. Beside an edge or a hole, the gentler side tells."""
+    is_smooth = abs(ahead - behind) < kink
+    gentler = ahead if abs(ahead) < abs(behind) else behind
+    gentler = gentler if abs(gentler) < _UNRELATED else Real(0)
+    return ahead if is_smooth else gentler, ahead - behind if is_smooth else Real(0)
 
 
 @compiled
