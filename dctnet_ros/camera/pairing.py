@@ -87,6 +87,7 @@ class Pairer:
         self._max_wait_ns = round(max_wait_s * 1e9)
         self._color, self._depth = _Stream(), _Stream()
         self._lags_ns: deque[int] = deque(maxlen=_RECENT)
+        self._color_waits_ns: deque[int] = deque(maxlen=_RECENT)
         self._last_out_ns = 0
         self._is_alone = False
 
@@ -94,7 +95,11 @@ class Pairer:
         if not stamp_ns:
             self.drops[EMPTY_COLOR_STAMP] += 1
             return []
-        return self._add(self._color, self._depth, _Frame(stamp_ns, now_ns, item))
+        color = _Frame(stamp_ns, now_ns, item)
+        if self.lets_depth_go_alone:
+            near = (d for d in self._depth.history if self._is_near(color, d))
+            self._color_waits_ns.append(max((now_ns - d.arrival_ns for d in near), default=0))
+        return self._add(self._color, self._depth, color)
 
     def add_depth(self, stamp_ns: int, item: Any, now_ns: int) -> list[Pair]:
         if not stamp_ns:
@@ -250,10 +255,16 @@ class Pairer:
         recent, period_ns = self._color.recent, self._color.period_ns
         lag_ns = 0
         if recent and depth.arrival_ns - recent[0].arrival_ns < _MOST_PATIENCE_NS + 2 * period_ns:
-            lag_ns = max(c.arrival_ns + self._gap_ns(c, depth) for c in recent) - depth.arrival_ns
+            # By the stamps, and by the waits seen, which hold for a bag that is played slowly too.
+            by_stamps_ns = max(c.arrival_ns + self._gap_ns(c, depth) for c in recent)
+            lags_ns = [by_stamps_ns - depth.arrival_ns, *self._color_waits_ns]
+            lag_ns = max(lag for lag in [0, *lags_ns] if lag <= _HOLD_NS)
         patience_ns = min(_FIRST_PATIENCE_NS + (period_ns or _MOST_PATIENCE_NS), _MOST_PATIENCE_NS)
         patience_ns = _LATER_PATIENCE_NS if self._is_alone else patience_ns
-        return depth.arrival_ns + (lag_ns if 0 < lag_ns <= _HOLD_NS else 0) + patience_ns
+        return depth.arrival_ns + lag_ns + patience_ns
+
+    def _is_near(self, color: _Frame, depth: _Frame) -> bool:
+        return abs(self._gap_ns(color, depth)) <= self.tolerance_s * 1e9 / 2
 
     def _gap_ns(self, color: _Frame, depth: _Frame) -> int:
         """How much later the depth was taken."""

@@ -89,7 +89,7 @@ class DctnetNode(Node):
             raise DctnetError(self._worker.fatal)
         if self._inlets:
             stream = self._worker.stream
-            self._intake.pairer.clock_offset_s = getattr(stream, "clock_offset_s", 0.0)
+            self._intake.pairer.clock_offset_s = stream.clock_offset_s if stream else 0.0
             self._inlets.adapt()
             self._inlets.poll()
         elif upsample := self._worker.upsample:

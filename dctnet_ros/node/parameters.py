@@ -22,7 +22,7 @@ from dctnet_ros.settings.rules import Choice, Count, Number
 
 # These need a new model, engine or subscription. The others apply from the next frame on.
 _FIXED = re.compile(
-    r"camera|model|backend|output_scale|rectify_output|sync|depth_is_range|depth_offset_px"
+    r"camera|model|backend|output_scale|rectify_output|sync|depth_is_range"
     r"|.*_topic|.*_transport"
 )
 

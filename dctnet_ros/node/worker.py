@@ -115,6 +115,7 @@ class Worker:
         frame.inputs = frame.pair.decode()
         frame.decode_ms = _ms_since(started_s)
         upsample.temporal, upsample.auto_align = settings.temporal, settings.auto_align
+        upsample.depth_offset_px = settings.depth_offset_px
         frame.prepared = upsample.prepare(*frame.inputs, frame.pair.stamps_s)
 
     def _refine(self, upsample: Upsampler, frame: _Progress) -> None:

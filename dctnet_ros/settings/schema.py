@@ -202,7 +202,7 @@ class Settings:
 
 
 def _check_version(version: object) -> None:
-    if version != files.FORMAT_VERSION:
+    if version not in (files.FORMAT_VERSION, str(files.FORMAT_VERSION)):
         raise InputError(
             f"format_version is {version!r:.120}, and this release reads {files.FORMAT_VERSION}"
         )

@@ -22,6 +22,7 @@ from dctnet_ros.stream.edges import edges_are_apart
 
 RANGE = "range"
 """The subject of the doubt that changing `depth_is_range` mends."""
+REGISTRATION = "registration"
 
 # No depth camera sees a whole scene nearer or farther than this, and few see one past the last.
 _NEAREST_SCENE_M, _FARTHEST_SCENE_M, _UNUSUAL_SCENE_M = 0.04, 150.0, 60.0
@@ -94,7 +95,7 @@ def doubts(
         "depth": _far_scene(depth_m),
         "camera_info": calibration and not is_cropped and _off_centre(calibration),
         RANGE: calibration and _curved(depth_m, calibration.depth, settings.depth_is_range),
-        "registration": _empty(aligned.depth_m, measured, settings)
+        REGISTRATION: _empty(aligned.depth_m, measured, settings)
         or _apart(aligned, max(depth_m.shape), calibration is not None),
     }
     return [Doubt(subject, text) for subject, text in found.items() if text]

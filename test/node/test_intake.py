@@ -75,6 +75,12 @@ def test_a_stream_that_arrives_late_is_paired_and_the_clocks_are_not_blamed(late
     assert not any("clock" in text for text in run.problems.values())
 
 
+def test_colour_that_is_late_in_a_bag_played_slowly_comes_to_be_paired():
+    streams = stream("rgb", 30, 2, late_s=0.1), stream("depth", 30, 2)
+    run = Run(*([(5 * at_s, *rest) for at_s, *rest in each] for each in streams))
+    assert run.has_color[6:].all()
+
+
 @pytest.mark.parametrize(("hz", "least_paired"), [(30, 1), (15, 1), (6, 0.4)])
 def test_free_running_cameras_leave_no_gap(hz, least_paired):
     run = Run(stream("rgb", hz, 20), stream("depth", hz + 0.1, 19.9))

@@ -5,6 +5,8 @@ import re
 import signal
 import sys
 import time
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -20,6 +22,12 @@ from node.peers import (
 )
 from node.scene import COLOR, REGISTERED, TOF, image, pixels_of
 from rosgraph_msgs.msg import Clock
+
+from dctnet_ros.camera.calibration import Calibration
+from dctnet_ros.camera.lens import Camera
+from dctnet_ros.simulation.moving_scene import MovingScene, Sway, furnished_room
+from dctnet_ros.simulation.sensor import Sensor
+from dctnet_ros.tools.ros_graph.background_node import wait_until
 
 HOUR_NS = 3600 * 10**9
 
@@ -56,6 +64,29 @@ def test_a_constant_offset_is_measured(node):
     status = node.status_with("stamp offset", send_apart)
     offset_s = float(re.search(r"\(([\d.]+) s\) before", status.message)[1])
     assert offset_s == pytest.approx(40, abs=0.1)
+
+
+def test_depth_stamped_late_on_a_moving_camera_comes_to_pair_with_its_own_colour(node):
+    color, rng = COLOR.scaled(2), np.random.default_rng(0)
+    rig = Calibration.registered(Camera(color.width, color.height, color.K))
+    rig = replace(rig, depth=rig.color.scaled(COLOR.width, COLOR.height))
+    scene = MovingScene(rig, furnished_room(rng), Sway(), Sensor(magnification=2))
+    infos, start_ns = (
+        {"rgb_info": color.info(), "depth_info": COLOR.info()},
+        next_stamp_ns() + HOUR_NS,
+    )
+    received, wrong_shares = node.listener.received["image"], []
+    alone_before = node.counters()["depth_only"]
+    for index in range(70):
+        shot, stamp = scene.shot(index / 30, rng), start_ns + index * 10**9 // 30
+        node.driver.send(stamp, rgb=image(shot.rgb, "rgb8"), **infos)
+        node.driver.send(stamp + 100_000_000, depth=image(shot.depth_m, "32FC1"))
+        if wait_until(partial(node.listener.has, stamp), 0.5 * (index > 2)):
+            wrong_shares.append(np.mean(abs(pixels_of(received[stamp]) / shot.truth_m - 1) > 0.1))
+    figures = node.counters()
+    assert figures["depth_only"] - alone_before < 20
+    assert figures["stream/clock_offset_ms"] == pytest.approx(100, abs=10)
+    assert np.mean(wrong_shares[-20:]) < np.mean(wrong_shares[:5]) / 4
 
 
 def test_empty_stamps_are_named(node):

@@ -148,7 +148,7 @@ def test_a_missing_model_is_a_fault(tmp_path):
 
 
 def test_misalignment_is_reported_with_its_correction(tmp_path):
-    write_demo_bag(tmp_path / "bag", demo_rig((640, 480), (160, 120)), 4, with_truth=False)
+    write_demo_bag(tmp_path / "bag", demo_rig((640, 480), (160, 120)), 12, with_truth=False)
     assert "alignment" in findings(diagnose(tmp_path / "bag", Settings()), Level.OK)
     spoilt = diagnose(tmp_path / "bag", Settings(depth_offset_px=(8, 0)))
     argument = shlex.split(findings(spoilt, Level.WARNING)["alignment"].partition(" Add ")[2])[0]
@@ -208,3 +208,10 @@ def test_a_folder_is_checked_and_a_missing_tilt_is_a_fault(data, tmp_path, capsy
     diagnosis = diagnose(folder, Settings(), calibration=tmp_path / "flat.json")
     assert has_fault(diagnosis.findings)
     assert "nowhere near" in findings(diagnosis, Level.FAULT)["registration"]
+
+
+def test_an_alignment_that_cannot_be_told_says_what_to_record(tmp_path):
+    wall_m = np.full((48, 64), 2, np.float32)
+    bag = registered(tmp_path / "bag", "/rgb/image_raw", "/depth/image_raw", depth_m=wall_m)
+    text = findings(diagnose(bag, Settings()), Level.UNKNOWN)["alignment"]
+    assert text.startswith("Could not tell") and "Record a few seconds" in text

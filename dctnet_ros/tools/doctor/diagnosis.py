@@ -13,13 +13,14 @@ from dctnet_ros.recordings import BagSource, Source, open_source
 from dctnet_ros.registration.alignment import Inputs, measure_alignment
 from dctnet_ros.runtime.select import open_backend
 from dctnet_ros.settings import Settings
-from dctnet_ros.stream.plausibility import RANGE
+from dctnet_ros.stream.plausibility import RANGE, REGISTRATION
 from dctnet_ros.tools.doctor.checks import examine
 from dctnet_ros.tools.doctor.findings import Finding, Level, has_fault
 from dctnet_ros.tools.doctor.launch_line import launch_line, with_preset
 
-_ALIGNMENT_FRAMES = 16
-_ALIGNMENT_SPAN = 900
+# Alignment is measured on a few runs of frames, spread over the start of the recording.
+_RUNS, _RUN_FRAMES, _SPAN_FRAMES = 4, 24, 900
+_ALIGNMENT_LEVELS = {"aligned": Level.OK, "unknown": Level.UNKNOWN, "too_large": Level.FAULT}
 
 
 @dataclass(frozen=True)
@@ -52,36 +53,36 @@ def diagnose(
         if any(each.subject == RANGE and each.level is Level.WARNING for each in findings):
             is_range = not source.settings.depth_is_range
             source.settings = replace(source.settings, depth_is_range=is_range)
-        if not has_fault(findings):
-            findings.append(_alignment(source))
+        if not has_fault([each for each in findings if each.subject != REGISTRATION]):
+            findings = _with_alignment(findings, source)
         findings += [_backend(source.settings), *live]
         if has_fault(findings) or not isinstance(source, BagSource):
             return Diagnosis(findings, None)
         return Diagnosis(findings, launch_line(source, params))
 
 
-def _alignment(source: Source) -> Finding:
+def _with_alignment(findings: list[Finding], source: Source) -> list[Finding]:
     settings = source.settings
     try:
-        found = measure_alignment(
-            _spread(source), settings.depth_offset_px, settings.rectify_output
-        )
+        found = measure_alignment(_runs(source), settings.depth_offset_px, settings.rectify_output)
     except InputError as error:
-        return Finding(Level.WARNING, "alignment", f"not measured: {error}")
-    if found.finding == "offset":
-        argument = shlex.quote(f"depth_offset_px:={json.dumps(found.offset_px)}")
-        advice = f"Add {argument}, or run dctnet tune on a longer recording"
-        return Finding(Level.WARNING, "alignment", f"{found.explanation} {advice}")
-    return Finding(
-        Level.OK if found.finding == "aligned" else Level.UNKNOWN, "alignment", found.explanation
-    )
+        return [*findings, Finding(Level.WARNING, "alignment", f"not measured: {error}")]
+    if level := _ALIGNMENT_LEVELS.get(found.finding):
+        return [*findings, Finding(level, "alignment", found.explanation)]
+    if settings.auto_align:  # The node corrects this much, so it is no fault.
+        findings = [each for each in findings if each.level is not Level.FAULT]
+    argument = shlex.quote(f"depth_offset_px:={json.dumps(found.offset_px)}")
+    advice = f"Add {argument}, or run dctnet tune on a longer recording"
+    return [*findings, Finding(Level.WARNING, "alignment", f"{found.explanation} {advice}")]
 
 
-def _spread(source: Source) -> Iterator[Inputs]:
-    span = min(source.expected_frames(), _ALIGNMENT_SPAN)
-    for frame in islice(source.frames(), 0, span, -(-span // _ALIGNMENT_FRAMES)):
-        with suppress(InputError):
-            yield frame.load()
+def _runs(source: Source) -> Iterator[Inputs]:
+    span = min(source.expected_frames(), _SPAN_FRAMES)
+    period = max(_RUN_FRAMES, -(-span // _RUNS))
+    for index, frame in enumerate(islice(source.frames(), span)):
+        if index % period < _RUN_FRAMES:
+            with suppress(InputError):
+                yield (*frame.load(), frame.stamps_s)
 
 
 def _backend(settings: Settings) -> Finding:
