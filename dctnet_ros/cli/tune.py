@@ -37,7 +37,7 @@ def tune(
     json: options.JsonOption = None,
     report: options.ReportOption = None,
 ) -> None:
-    """Find a camera's alignment and, given ground truth, its best λ gain."""
+    """Find a camera's alignment and its best λ gain, with or without ground truth."""
     from dctnet_ros.recordings import open_source
     from dctnet_ros.settings import Settings
     from dctnet_ros.settings.files import ParameterFile, read_parameters
@@ -65,3 +65,5 @@ def tune(
     if json:
         write_json(json, tuning.figures())
     typer.echo(f"Parameters: {out}\nReport: {page_path}")
+    if tuning.alignment.finding == "too_large":
+        raise typer.Exit(1)

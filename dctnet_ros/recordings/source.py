@@ -1,6 +1,7 @@
 """What every recording gives: its frames in order, each with its truth where there is any."""
 
 import logging
+import re
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -61,7 +62,8 @@ class Source(ABC):
         self.path, self.settings = path, settings
         self.skipped: Counter[str] = Counter()
         """The frames lost in the latest pass, by cause."""
-        self._watch, self._doubts, self._prepared_frames = Watch(), Counter[str](), 0
+        self._watch, self._prepared_frames = Watch(), 0
+        self._doubts: dict[str, tuple[str, int]] = {}
         self._register_truth = TruthRegistrar(settings)
 
     @abstractmethod
@@ -92,7 +94,7 @@ class Source(ABC):
     ) -> Iterator[tuple[LoadedFrame, Prepared]]:
         """One pass through the first half of the pipeline, which starts with no history."""
         upsampler.reset()
-        self._watch, self._doubts, self._prepared_frames = Watch(), Counter(), 0
+        self._watch, self._doubts, self._prepared_frames = Watch(), {}, 0
         for loaded in frames:
             with self.skipping(loaded.frame):
                 yield loaded, self.prepare_frame(upsampler, loaded)
@@ -108,8 +110,8 @@ class Source(ABC):
             texts = [each.text for each in doubts(*inputs, self.settings, prepared.pair)]
         self._prepared_frames += 1
         for text in texts:
-            if text in self._doubts or len(self._doubts) < MOST_CAUSES:
-                self._doubts[text] += 1
+            kind = re.sub(r"[-\d.]", "", text)  # Its figures may change from frame to frame.
+            self._doubts[kind] = text, self._doubts.get(kind, ("", 0))[1] + 1
         return prepared
 
     @contextmanager
@@ -135,7 +137,7 @@ class Source(ABC):
         """A sentence for each reason to think that the latest pass gave wrong depth."""
         return [
             f"Warning, for {count} of {self._prepared_frames} frames: {text.rstrip('.')}."
-            for text, count in self._doubts.most_common()
+            for text, count in self._doubts.values()
         ]
 
     def facts(self) -> dict[str, str]:

@@ -109,11 +109,13 @@ def score_frames(
                 earlier.clear()
             summary.stream = prepared.stream
             if refined := refine(loaded, prepared):
-                (depth_m, is_compared), dense_m = refined, None
+                depth_m, is_compared = refined
+                measured = prepared.unfused() if is_compared and prepared.stream else None
+                dense_m = None
                 if is_compared and not upsampler.dense:
                     dense_m = unguarded.refine(prepared, source.settings.lambda_gain).depth_m
                 earlier_m = tuple(each.inputs.depth_m for each in earlier)
-                yield Refined(loaded, depth_m, prepared.pair, dense_m, earlier_m), is_compared
+                yield Refined(loaded, depth_m, measured, dense_m, earlier_m), is_compared
             earlier.append(loaded)
 
     with (

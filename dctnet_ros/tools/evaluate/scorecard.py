@@ -28,8 +28,8 @@ class Refined:
 
     loaded: LoadedFrame
     depth_m: Depth
-    measured: RegisteredPair
-    """This frame's own measurements, where the pipeline put them."""
+    measured: RegisteredPair | None = None
+    """This frame's own measurements, where the pipeline put them. None is where a driver does."""
     dense_m: Depth | None = None
     earlier_m: tuple[Depth, ...] = ()
     """The sensor's latest images before this one."""
@@ -122,7 +122,7 @@ class Scorecard:
         now = Comparison(answer.loaded, pair, ours_m | others_m, find_patches(pair))
 
         scores = truth_free_scores(
-            now, self._previous, [(answer.measured, ours_m), (pair, others_m)]
+            now, self._previous, [(answer.measured or pair, ours_m), (pair, others_m)]
         )
         color_edges = metrics.color_edges(pair.rgb) if truth_m is None else None
         for name, depth_m in now.depths_m.items():

@@ -25,7 +25,10 @@ def tuning_report(tuning: Tuning) -> Report:
     }
     title = f"Tuning DCTNet on {tuning.source.path.resolve().name}"
     sections = [_alignment(tuning), _curve(tuning), _gains(tuning)]
-    return Report(title, tuning.verdict(), "good" if tuning.changed else "neutral", sections, facts)
+    report = Report(
+        title, tuning.verdict(), "good" if tuning.changed else "neutral", sections, facts
+    )
+    return replace(report, tone="bad") if tuning.alignment.finding == "too_large" else report
 
 
 def _alignment(tuning: Tuning) -> Section:

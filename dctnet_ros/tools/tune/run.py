@@ -95,7 +95,10 @@ def tune(source: Source) -> Tuning:
         if aligned["rmse_mm"] > before["rmse_mm"]:
             alignment = _overruled(alignment, settings)
             sweep = _sweep(source, settings.depth_offset_px, gains)
-    return Tuning(source, alignment, choose_gain(sweep, current), before, example)
+    gain = choose_gain(sweep, current)
+    if alignment.finding == "too_large":
+        gain = GainChoice(current, f"λ's gain stays at {current:g} until that is done.", gain.curve)
+    return Tuning(source, alignment, gain, before, example)
 
 
 def _align(source: Source) -> tuple[Alignment, Inputs]:
@@ -104,13 +107,13 @@ def _align(source: Source) -> tuple[Alignment, Inputs]:
     check = Registrar(1.0, settings.rectify_output)
     count = ALIGNMENT_RUNS if source.is_sequence else ALIGNMENT_SCENES
 
-    def usable(frames: Iterator[LoadedFrame]) -> Iterator[Inputs]:
+    def usable(frames: Iterator[LoadedFrame]) -> Iterator[tuple[Any, ...]]:
         for loaded in frames:
             with source.skipping(loaded.frame):
                 check(*loaded.inputs)
                 edges = int(np.count_nonzero(metrics.outlines(loaded.inputs.depth_m)))
                 busiest[:] = [max([*busiest, (edges, loaded.inputs)], key=lambda each: each[0])]
-                yield loaded.inputs
+                yield *loaded.inputs, loaded.frame.stamps_s
 
     frames = usable(source.load(_Runs(source, "aligning", count, ALIGNMENT_RUN_FRAMES)))
     alignment = measure_alignment(frames, settings.depth_offset_px, settings.rectify_output)
@@ -158,9 +161,10 @@ def _sweep(source: Source, offset_px: tuple[float, float], gains: Sequence[float
         if runs.places_from_end[loaded.frame.name] >= scored:
             previous = None
             continue
-        pair, truth_m = prepared.pair, loaded.truth_m
+        truth_m = loaded.truth_m
         depths_m = {str(gain): upsampler.refine(prepared, gain).depth_m for gain in gains}
         if truth_m is None:
+            pair = prepared.unfused()
             now = Comparison(loaded, pair, depths_m, find_patches(pair))
             scores, previous = truth_free_scores(now, previous, [(pair, depths_m)]), now
             color_edges = metrics.color_edges(pair.rgb)
