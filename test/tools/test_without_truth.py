@@ -61,6 +61,19 @@ def test_erased_equals_its_definition(magnification):
     assert measurements.score(output)["erased_pct"] == pytest.approx(share_pct)
 
 
+def test_smoothing_a_noisy_wall_erases_nothing_beyond_noise_but_losing_a_pole_does():
+    waves = cv2.GaussianBlur(np.random.default_rng(0).normal(0, 1, (120, 160)), (0, 0), 3)
+    wall_m = np.float32(4 + 0.1 * waves / waves.std())
+    smooth_m = np.full_like(wall_m, 4)
+    scores = SensorFrame(wall_m, 1, Noise(0.025)).score(smooth_m)
+    assert (
+        scores["erased_pct"] > 1 and scores["erased_beyond_noise_pct"] < 0.1 > scores["flying_pct"]
+    )
+    wall_m[:, :2] = 3
+    scores = SensorFrame(wall_m, 1, Noise(0.025)).score(smooth_m)
+    assert scores["erased_beyond_noise_pct"] == pytest.approx(100 * 2 / 160, abs=0.1)
+
+
 def test_mixed_pixels_and_blends_fly_but_a_moved_edge_and_a_grazing_floor_do_not():
     def image(*row):
         return np.tile(np.repeat(np.float32(row), 4), (16, 1))

@@ -17,7 +17,7 @@ from dctnet_ros.tools.evaluate.metrics import SURFACE_TOLERANCE, Scores
 _REACH_SENSOR_PX = 2
 _ERASED_BEHIND = 1.03
 _FOUND_WITHIN = 0.015
-_NOISE_DEVIATIONS = 3
+_NOISE_DEVIATIONS = 4
 _SLOPE_SENSOR_PX = 3
 """A slope that goes on for this far each way is a surface. A shorter one is a smeared edge."""
 
@@ -31,7 +31,8 @@ class SensorFrame:
         self._reach = math.ceil(_REACH_SENSOR_PX * magnification)
         self._stride = max(int(magnification), 1)
         filled_m = fill_holes(depth_m).depth_m
-        least = np.maximum(_NOISE_DEVIATIONS * noise.at(filled_m), np.float32(SURFACE_TOLERANCE))
+        self._noise = noise.at(filled_m) * np.float32(_NOISE_DEVIATIONS)
+        least = np.maximum(self._noise, np.float32(SURFACE_TOLERANCE))
         inverse, step = np.reciprocal(filled_m), math.ceil(magnification)
         down = _row_slopes(inverse.T.copy(), least.T.copy(), step).T
         self._thickness = least + _row_slopes(inverse, least, step) + down
@@ -40,10 +41,14 @@ class SensorFrame:
     def score(self, depth_m: Depth) -> Scores:
         if not self._known.any():
             return {}
-        answered = int(np.count_nonzero(is_known(depth_m)))
+        erased, measured = self.erased(depth_m), int(self._known.sum())
+        is_beyond_noise = depth_m[erased] > self._depth_m[erased] * (1 + self._noise[erased])
         return {
-            "flying_pct": 100 * int(self.flying(depth_m).sum()) / max(answered, 1),
-            "erased_pct": 100 * int(self.erased(depth_m).sum()) / int(self._known.sum()),
+            "flying_pct": 100
+            * int(self.flying(depth_m).sum())
+            / max(int(is_known(depth_m).sum()), 1),
+            "erased_pct": 100 * is_beyond_noise.size / measured,
+            "erased_beyond_noise_pct": 100 * int(is_beyond_noise.sum()) / measured,
         }
 
     def erased(self, depth_m: Depth) -> NDArray[np.bool_]:

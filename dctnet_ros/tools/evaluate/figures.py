@@ -57,8 +57,9 @@ FIGURES = {
     "flying_pct": Metric(
         "flying points", " %", "answers that lie on no surface measured nearby", -1, 0.1
     ),
-    "erased_pct": Metric(
-        "erased", " %", "measurements that were replaced by something farther away", -1, 0.1
+    "erased_pct": Metric("erased", " %", "measurements that were moved over 3 % farther away"),
+    "erased_beyond_noise_pct": Metric(
+        "erased beyond noise", " %", "those of them that the sensor's noise can't explain", -1, 0.1
     ),
     "coverage_pct": Metric("coverage", " %", "pixels with an answer, right or wrong", 1),
     "measurement_agreement_pct": Metric("as measured", " %", "within 2 % of the sensor's value", 0),

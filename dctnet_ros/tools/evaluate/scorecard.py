@@ -16,7 +16,14 @@ from dctnet_ros.tools.evaluate.metrics import MeanScores, Scores
 
 OURS, DENSE = "dctnet", "dctnet_dense"
 TRUTH_KEYS = ("rmse_mm", "mae_mm", "edge_rmse_mm", "floating_pct")
-TRUTH_FREE_KEYS = ("plane_rms_mm", "normal_error_deg", "flicker_mm", "flying_pct", "erased_pct")
+TRUTH_FREE_KEYS = (
+    "plane_rms_mm",
+    "normal_error_deg",
+    "flicker_mm",
+    "flying_pct",
+    "erased_pct",
+    "erased_beyond_noise_pct",
+)
 WORST_FRAMES = 3
 NEIGHBOURS_S = 0.5
 """Frames further apart than this are not compared with each other."""
