@@ -10,19 +10,21 @@ from recordings.examples import MS, START_NS, cut_images, dctnet, record, rewrit
 from dctnet_ros import Upsampler
 from dctnet_ros.camera.files import read_color, read_depth, write_color, write_depth
 from dctnet_ros.errors import InputError
+from dctnet_ros.recordings import open_source
 from dctnet_ros.recordings.bags import BagWriter
 from dctnet_ros.settings import Settings
+from dctnet_ros.tools.evaluate import run
 from dctnet_ros.tools.evaluate.metrics import MeanScores, score
 from dctnet_ros.tools.evaluate.scorecard import TRUTH_FREE_KEYS
 
 
 @pytest.fixture
 def evaluate(tmp_path):
-    def run(*arguments):
+    def figures_of(*arguments):
         dctnet("evaluate", *arguments, "--json", tmp_path / "figures.json")
         return json.loads((tmp_path / "figures.json").read_text())
 
-    return run
+    return figures_of
 
 
 @pytest.fixture
@@ -129,18 +131,19 @@ def test_empty_stamps_are_named(evaluate, tmp_path):
         evaluate(tmp_path / "bag")
 
 
-def test_memory_does_not_grow_with_the_bag(evaluate, tmp_path):
+def test_memory_does_not_grow_with_the_bag(tmp_path):
     def peak_bytes(frames):
         bag = record(tmp_path / str(frames), frames, truth={})
         gc.collect()
         tracemalloc.start()
-        evaluate(bag, "--compare-every", 30)
+        with open_source(bag, Settings()) as source:
+            run.evaluate(source, source.settings.upsampler(), compare_every=30)
         dctnet("upsample", bag, "--out", tmp_path / f"{frames}.out")
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         return peak
 
-    evaluate(record(tmp_path / "warm", truth={}))
+    peak_bytes(3)
     color_bytes = recordings.color(128).nbytes
     assert peak_bytes(110) - peak_bytes(40) < 50 * color_bytes
 

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 from recordings import examples as recordings
-from recordings.examples import MS, cut_images, dctnet, record, rewrite
+from recordings.examples import MS, PERIOD_NS, START_NS, cut_images, dctnet, record, rewrite
 from rosbags.highlevel import AnyReader
 
 from dctnet_ros import Calibration, Upsampler
@@ -30,9 +30,11 @@ def messages(path):
     return found
 
 
-def expected_m(index=0, gain=1.0):
+def expected_m(index=0, gain=1.0, stream=None):
     depth_mm = (1000 * recordings.view(32, "tof", index)).astype(np.uint16)
-    return Upsampler()(recordings.color(128, index), depth_mm, CALIBRATION, gain).depth_m
+    stamps_s = stream and tuple((START_NS + index * PERIOD_NS + gap) / 1e9 for gap in (0, MS))
+    upsample = stream or Upsampler()
+    return upsample(recordings.color(128, index), depth_mm, CALIBRATION, gain, stamps_s).depth_m
 
 
 @pytest.fixture
@@ -70,8 +72,9 @@ def test_a_bag_keeps_all_it_had_and_gains_the_nodes_topics(tmp_path):
     for name in NEW_TOPICS:
         headers = [message.header for message in found[f"/depth_hr/{name}"]]
         assert headers == [message.header for message in found["/rgb/image_raw"]]
+    stream = Upsampler()
     for index, image in enumerate(found["/depth_hr/image"]):
-        np.testing.assert_array_equal(image.data.view("f4"), expected_m(index, 2).ravel())
+        np.testing.assert_array_equal(image.data.view("f4"), expected_m(index, 2, stream).ravel())
 
 
 def test_more_topics_in_another_namespace(tmp_path):
@@ -129,7 +132,14 @@ def test_the_output_equals_the_live_nodes(tmp_path):
 
     params, out = tmp_path / "params.yaml", tmp_path / "out"
     Settings(lambda_gain=2, output_scale=0.75, extrinsics=(-0.05, 0, 0, 0, 0, 0, 1)).save(params)
-    dctnet("upsample", record(tmp_path / "bag", 3, tf=None), "--params", params, "--out", out)
+    dctnet(
+        "upsample",
+        record(tmp_path / "bag", 3, offset_ns=0, tf=None),
+        "--params",
+        params,
+        "--out",
+        out,
+    )
     with Bag(out) as bag:
         inputs = {role: ros_messages(bag, f"/{topic}") for role, topic in DEFAULT_TOPICS.items()}
         offline = {name: ros_messages(bag, f"/depth_hr/{name}") for name in NEW_TOPICS}
