@@ -50,3 +50,11 @@ def test_without_truth_only_a_clear_and_steady_gain_at_no_cost_counts(other, gai
     choice = choose_gain({1: without_truth(10, 10, 10, 10, 10), 2: other}, 1)
     assert choice.gain == gain
     assert ("could not tell" in choice.explanation) == (gain == 1)
+
+
+def test_edges_that_move_onto_colours_count_only_once_the_two_are_aligned():
+    on_edges_pct = {1: 50, 1.5: 52, 2: 60, 4: 61}
+    sweep = {
+        g: without_truth(*[9] * 5, color_edge_agreement_pct=e) for g, e in on_edges_pct.items()
+    }
+    assert [choose_gain(sweep, 1, is_aligned).gain for is_aligned in (False, True)] == [1, 2]

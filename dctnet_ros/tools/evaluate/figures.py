@@ -64,7 +64,7 @@ FIGURES = {
     "coverage_pct": Metric("coverage", " %", "pixels with an answer, right or wrong", 1),
     "measurement_agreement_pct": Metric("as measured", " %", "within 2 % of the sensor's value", 0),
     "color_edge_agreement_pct": Metric(
-        "on colour edges", " %", "depth edges that lie on an edge in the colour image", 0
+        "edges on colour's", " %", "depth edges that lie on an edge in the colour image", 0
     ),
 }
 

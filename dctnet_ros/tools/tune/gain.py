@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dctnet_ros.tools.evaluate.figures import FIGURES, clear_gains, clear_harms, is_better
+from dctnet_ros.tools.evaluate.figures import FIGURES, clear_gains, clear_harms
 from dctnet_ros.tools.evaluate.metrics import MeanScores, Scores
 
 GAINS = (0.0, 0.5, 1.0, 1.5, 2.0, 3.0, 4.0)
@@ -16,7 +16,8 @@ _TOLERATED_FLOATING_PCT = 0.05
 _FOLDS = 4
 _FEWEST_FRAMES_WITHOUT_TRUTH = 4
 _LEAST_AGREEING = 0.8
-_TOLERATED_FALL_PCT = {"coverage_pct": 0.5, "color_edge_agreement_pct": 1.0}
+_ON_EDGES, _CLEAR_RISE_PCT = "color_edge_agreement_pct", 5.0
+_TOLERATED_FALL_PCT = {"coverage_pct": 0.5, _ON_EDGES: 1.0}
 """Withdrawing answers, or giving up colour's edges, would flatter the other figures."""
 
 Sweep = Mapping[float, Sequence[Scores]]
@@ -31,10 +32,13 @@ class GainChoice:
     """Mean scores by gain."""
 
 
-def choose_gain(sweep: Sweep, current: float) -> GainChoice:
+def choose_gain(sweep: Sweep, current: float, is_aligned: bool = False) -> GainChoice:
+    """`is_aligned` says that colour's edges are known to be where depth's belong."""
     curve = _means(sweep, range(len(sweep[current])))
-    choose = _by_truth if "rmse_mm" in curve[current] else _without_truth
-    gain, reason = choose(sweep, curve, current)
+    if "rmse_mm" in curve[current]:
+        gain, reason = _by_truth(sweep, curve, current)
+    else:
+        gain, reason = _without_truth(sweep, curve, current, is_aligned)
     change = f"stays at {current:g}" if gain == current else f"goes from {current:g} to {gain:g}"
     return GainChoice(gain, f"λ's gain {change}: {reason}.", curve)
 
@@ -57,7 +61,9 @@ def _by_truth(sweep: Sweep, curve: dict[float, Scores], current: float) -> tuple
     return best, f"RMSE falls from {before_mm:.1f} to {after_mm:.1f} mm, as other frames confirm"
 
 
-def _without_truth(sweep: Sweep, curve: dict[float, Scores], current: float) -> tuple[float, str]:
+def _without_truth(
+    sweep: Sweep, curve: dict[float, Scores], current: float, is_aligned: bool
+) -> tuple[float, str]:
     """The nearest gain that is clearly better in some way on most frames, and worse in none."""
     advice = "Record a few seconds of slow motion past objects that stand before a wall"
     if len(sweep[current]) < _FEWEST_FRAMES_WITHOUT_TRUTH:
@@ -70,13 +76,16 @@ def _without_truth(sweep: Sweep, curve: dict[float, Scores], current: float) -> 
             for key, fall in _TOLERATED_FALL_PCT.items()
         ):
             continue
-        for key in clear_gains(scores, now):
-            wins = [is_better(key, new, old) for new, old in frames if key in new and key in old]
+        is_truer = is_aligned and scores[_ON_EDGES] >= now.get(_ON_EDGES, 100) + _CLEAR_RISE_PCT
+        for key in clear_gains(scores, now) + [_ON_EDGES] * is_truer:
+            sign = FIGURES[key].sign or 1
+            both = [(new[key], old[key]) for new, old in frames if key in new and key in old]
+            wins = [sign * (new - old) > 0 for new, old in both]
             if len(wins) >= _FEWEST_FRAMES_WITHOUT_TRUTH and np.mean(wins) >= _LEAST_AGREEING:
                 figure = f"{FIGURES[key].name} ({FIGURES[key].against(scores[key], now[key])})"
                 return (
                     gain,
-                    f"it is better on {figure} in most frames, and clearly worse on nothing",
+                    f"it wins on {figure} in most frames, and clearly worse on nothing",
                 )
     return current, "could not tell a better one without truth, as none wins clearly at no cost"
 

@@ -95,7 +95,7 @@ def tune(source: Source) -> Tuning:
         if aligned["rmse_mm"] > before["rmse_mm"]:
             alignment = _overruled(alignment, settings)
             sweep = _sweep(source, settings.depth_offset_px, gains)
-    gain = choose_gain(sweep, current)
+    gain = choose_gain(sweep, current, alignment.finding in ("aligned", "offset"))
     if alignment.finding == "too_large":
         gain = GainChoice(current, f"λ's gain stays at {current:g} until that is done.", gain.curve)
     return Tuning(source, alignment, gain, before, example)
