@@ -1,14 +1,16 @@
-"""Does better depth help what uses it? Open3D's depth odometry, against motion-capture poses.
+"""Does better depth help what uses it? Open3D's odometry, against motion-capture poses.
 
     pip install open3d pyrealsense2
     python benchmarks/odometry.py RECORDING [--model M] [--lambda-gain G] [--json FILE]
 
 RECORDING holds rgb/ and depth/ named by stamp, calibration.json, and groundtruth.txt in the TUM
-RGB-D format. Its depth must be registered already. Each tracker sees depth alone: raw, through
-librealsense's spatial and temporal filters at their defaults, or through DCTNet.
+RGB-D format. Its depth must be registered already. Each tracker gets the depth raw, through
+librealsense's spatial and temporal filters at their defaults, and through DCTNet. Two trackers
+use depth alone, and the third, which is Open3D's default, uses the colour too.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, NamedTuple
@@ -68,7 +70,7 @@ def through_dctnet(frames: list[LoadedFrame], settings: Settings) -> Iterator[De
         yield Depth(stamps_s[0], upsample(*each.inputs, settings.lambda_gain, stamps_s).depth_m)
 
 
-def icp_steps(depths: list[Depth], camera: Camera) -> Iterator[np.ndarray]:
+def icp_steps(depths: list[Depth], _colors: object, camera: Camera) -> Iterator[np.ndarray]:
     """Point-to-plane ICP between clouds, coarse to fine, starting from the step before."""
     registration, step = o3d.pipelines.registration, np.eye(4)
     lens = o3d.camera.PinholeCameraIntrinsic(camera.width, camera.height, camera.K)
@@ -91,17 +93,25 @@ def icp_steps(depths: list[Depth], camera: Camera) -> Iterator[np.ndarray]:
         yield step
 
 
-def projective_steps(depths: list[Depth], camera: Camera) -> Iterator[np.ndarray]:
-    """Point-to-plane ICP between depth images, as in KinectFusion, from the step before."""
-    odometry, step = o3d.t.pipelines.odometry, o3d.core.Tensor(np.eye(4))
-    blank = o3d.t.geometry.Image(np.zeros((camera.height, camera.width, 3), np.uint8))
-    images = (o3d.t.geometry.Image(np.nan_to_num(depth.metres)) for depth in depths)
-    for before, now in pairwise(o3d.t.geometry.RGBDImage(blank, image) for image in images):
+def projective_steps(
+    method: str, depths: list[Depth], colors: list[np.ndarray], camera: Camera
+) -> Iterator[np.ndarray]:
+    """Between images, as in KinectFusion, starting from the step before."""
+    odometry, step, image = (
+        o3d.t.pipelines.odometry,
+        o3d.core.Tensor(np.eye(4)),
+        o3d.t.geometry.Image,
+    )
+    frames = (
+        o3d.t.geometry.RGBDImage(image(rgb), image(np.nan_to_num(depth.metres)))
+        for depth, rgb in zip(depths, colors, strict=True)
+    )
+    for before, now in pairwise(frames):
         step = odometry.rgbd_odometry_multi_scale(
             *(now, before, o3d.core.Tensor(np.array(camera.K)), step),
             depth_scale=1.0,
             depth_max=FARTHEST_M,
-            method=odometry.Method.PointToPlane,
+            method=getattr(odometry.Method, method),
         ).transformation
         yield step.numpy().copy()
 
@@ -137,9 +147,10 @@ def errors(steps: Iterator[np.ndarray], truth: np.ndarray) -> dict[str, float]:
     }
 
 
-TRACKERS: dict[str, Callable[[list[Depth], Camera], Iterator[np.ndarray]]] = {
+TRACKERS = {
     "cloud ICP": icp_steps,
-    "projective ICP": projective_steps,
+    "projective ICP": partial(projective_steps, "PointToPlane"),
+    "colour and depth": partial(projective_steps, "Hybrid"),
 }
 
 
@@ -164,7 +175,7 @@ def main(
     for tracker, steps in TRACKERS.items():
         results[tracker] = {
             name: errors(
-                steps(depths, camera),
+                steps(depths, [each.inputs.rgb for each in frames], camera),
                 true_poses(recording / "groundtruth.txt", [each.stamp_s for each in depths]),
             )
             for name, depths in inputs.items()
