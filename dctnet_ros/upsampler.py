@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from dctnet_ros.camera.calibration import Calibration
 from dctnet_ros.camera.lens import Camera, numbers
 from dctnet_ros.errors import InputError
-from dctnet_ros.guard import guard
 from dctnet_ros.guard.limits import Limits
+from dctnet_ros.guard.stages import guard
 from dctnet_ros.model.signature import MAX_LAMBDA_GAIN
 from dctnet_ros.motion.report import StreamReport
 from dctnet_ros.motion.tracking import Stamps
@@ -138,7 +138,9 @@ class Upsampler:
         pair, watch = prepared.pair, _Stopwatch(prepared.stage_ms)
         answer = infer(self.backend, pair, prepared.filled, lambda_gain, self.dense)
         watch.lap("infer")
-        depth_m, labels, confidence = guard(answer, pair, prepared.filled, self.limits, self.dense)
+        depth_m, labels, confidence = guard(
+            answer, pair, prepared.filled, self.limits, self.dense, uses_colour=lambda_gain > 0
+        )
         watch.lap("guard")
         return Result(
             depth_m, labels, pair.rgb, pair.camera, watch.stage_ms, confidence, prepared.stream

@@ -101,7 +101,7 @@ def test_gain_zero_ignores_colour_and_gain_one_uses_it(upsample):
     blind_m, swapped_m = (upsample(c, depth_m, lambda_gain=0).depth_m for c in (rgb, ~rgb[::-1]))
     np.testing.assert_array_equal(blind_m, swapped_m)
     guided_m = upsample(rgb, depth_m).depth_m
-    assert np.nanmean(np.abs(guided_m - truth_m)) < np.nanmean(np.abs(blind_m - truth_m))
+    assert np.nanmean(np.abs(guided_m - truth_m) - np.abs(blind_m - truth_m)) < 0
 
 
 @pytest.mark.parametrize("scale", [0.03, 20])

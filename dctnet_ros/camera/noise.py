@@ -13,6 +13,8 @@ from dctnet_ros.jit import compiled
 
 Reals = NDArray[np.float32]
 
+MOST_NOISE = 0.1
+
 _SITES = 512
 _TRIES_PER_SITE = 32  # A projected lidar scan covers few of the pixels.
 _WIDEST_GAP_PX = 16
@@ -21,7 +23,7 @@ _LAG_RATIO = 3
 _SHORT, _USUAL, _LONG, _DEPTH, _STEP = range(5)  # The columns of a table of samples.
 _SHORTEST_LAG_PX = 3
 _SPREAD = (0.7548776662, 0.5698402910)  # Multiples of these cover a square evenly, on no grid.
-_LEAST, _MOST = 1e-4, 0.1
+_LEAST = 1e-4
 _COARSEST_STEP = 0.03  # A larger step between two levels is an edge, not quantisation.
 _SURELY_NOISE = 0.15  # The share of residuals, smallest first, that the estimate starts from.
 _OUTLIER_DEVIATIONS = 2.5
@@ -29,6 +31,7 @@ _TRIMMED_DEVIATION = 0.94  # What that cut leaves of a normal distribution's dev
 _FEWEST = 12
 _FEWEST_IN_A_GROUP = 48
 _DISTINCT_RANGES = 1.3
+_FARTHEST = 8  # Times the median depth. Beyond that, a stereo camera reports a few coarse levels.
 _MOST_GROWTH = 4  # Times stereo's. Anything that grows faster with distance is clutter.
 
 
@@ -42,7 +45,8 @@ class Noise(NamedTuple):
     """The part of it that shows between nearby pixels. The rest is slow waves."""
 
     def at(self, depth_m: Reals) -> Reals:
-        return np.float32(self.share) + np.float32(self.share_per_m) * depth_m
+        share = np.float32(self.share) + np.float32(self.share_per_m) * depth_m
+        return np.minimum(share, np.float32(MOST_NOISE))
 
 
 def estimate_noise(depth_m: Reals) -> Noise:
@@ -63,6 +67,7 @@ def estimate_noise(depth_m: Reals) -> Noise:
 def _growth(samples: Reals) -> tuple[float, float] | None:
     """The line through the near samples' noise and the far ones', if the scene has both."""
     samples = samples[np.argsort(samples[:, _DEPTH])]
+    samples = samples[samples[:, _DEPTH] < _FARTHEST * samples[len(samples) // 2, _DEPTH]]
     depths_m, strays = samples[:, _DEPTH], len(samples) // 30
     middle_m = np.sqrt(depths_m[strays] * depths_m[-1 - strays])
     near, far = np.split(samples, [np.searchsorted(depths_m, middle_m)])
@@ -88,7 +93,7 @@ def _deviation(samples: Reals, column: int) -> float:
     limits = np.maximum(_OUTLIER_DEVIATIONS**2 * variances[start:], step**2)
     last = start + int(np.argmax(np.append(squares[start + 1 :], np.inf) > limits))
     deviation = variances[last] ** 0.5 / _TRIMMED_DEVIATION
-    return float(min(max(deviation, step / 12**0.5, _LEAST), _MOST))
+    return float(min(max(deviation, step / 12**0.5, _LEAST), MOST_NOISE))
 
 
 @compiled

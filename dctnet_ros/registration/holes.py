@@ -23,7 +23,12 @@ class Filled(NamedTuple):
     is_empty: bool
 
     def within(self, reach_px: float) -> NDArray[np.bool_]:
-        return self.squared_px <= min(int(reach_px**2), FAR_SQUARED_PX - 1)
+        return self.squared_px <= squared(reach_px)
+
+
+def squared(reach_px: float) -> np.uint16:
+    """A reach in the units of `Filled.squared_px`."""
+    return np.uint16(min(reach_px**2, FAR_SQUARED_PX - 1))
 
 
 def fill_holes(depth_m: Depth) -> Filled:

@@ -1,0 +1,119 @@
+"""The guard's stages, in order."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dctnet_ros.guard.cliffs import ease_cliffs
+from dctnet_ros.guard.erased import found_within, restore_erased
+from dctnet_ros.guard.filling import fill
+from dctnet_ros.guard.invented import DOUBTFUL, remove_invented
+from dctnet_ros.guard.labels import FILLED, MEASURED, NO_DATA, NO_RETURN, TOO_CLOSE
+from dctnet_ros.guard.limits import Limits
+from dctnet_ros.guard.resolution import (
+    Bytes,
+    Flags,
+    Real,
+    Reals,
+    Resolution,
+    resolution_of,
+    tolerance,
+)
+from dctnet_ros.guard.survey import ABSENT, EDGE, MIXED, survey
+from dctnet_ros.jit import compiled
+from dctnet_ros.model.signature import Answer
+from dctnet_ros.registration.holes import Filled, squared
+from dctnet_ros.registration.registrar import RegisteredPair
+
+
+class Guarded(NamedTuple):
+    depth_m: Reals
+    """NaN wherever it can't be trusted."""
+    labels: Bytes
+    confidence: Reals
+    """0 where there is no depth."""
+
+
+def guard(
+    answer: Answer,
+    pair: RegisteredPair,
+    filled: Filled,
+    limits: Limits,
+    dense: bool,
+    uses_colour: bool = True,
+) -> Guarded:
+    """`dense` leaves the answer as it is, but for the user's limits on range and confidence.
+
+    Without `uses_colour` nothing can vouch for a hole, so none is filled.
+    """
+    answer = Answer(*(np.ascontiguousarray(image, Real) for image in answer))
+    sensor_m, resolution = np.ascontiguousarray(pair.depth_m), resolution_of(pair)
+    farthest_m = limits.max_range_m or np.inf
+    allowed = Real(limits.min_range_m), Real(farthest_m), Real(limits.min_confidence)
+    reach = limits.fill_reach if uses_colour else 0
+    reach_squared_px = squared(reach * max(pair.magnification, 1))
+
+    kinds = filled.measured if dense else survey(sensor_m, filled.measured, resolution)
+    shape, in_hole = sensor_m.shape, FILLED if dense and not filled.is_empty else NO_DATA
+    output = Guarded(np.empty(shape, Real), np.empty(shape, np.uint8), np.empty(shape, Real))
+    images: list[NDArray[Any]] = [*answer, sensor_m, kinds, filled.squared_px, *output]
+    marks = _start(resolution, in_hole, reach_squared_px, *(image.ravel() for image in images))
+    if dense:
+        _apply(allowed, output)
+        return output
+
+    marked = np.flatnonzero(marks)
+    is_hole = kinds.ravel()[marked] == ABSENT
+    holes, suspects = marked[is_hole], marked[~is_hole]
+    remove_invented(sensor_m, kinds, suspects, resolution, *output)
+    ease_cliffs(sensor_m, kinds, resolution, output.depth_m)
+    fill(holes, reach, answer, pair, filled, kinds, resolution, *output)
+    _apply(allowed, output)
+    restore_erased(sensor_m, kinds, suspects, resolution, allowed, *output)  # Last, so it holds.
+    return output
+
+
+def _apply(allowed: tuple[Real, Real, Real], output: Guarded) -> None:
+    nearest_m, farthest_m, least_confidence = allowed
+    if nearest_m or farthest_m < np.inf or least_confidence:
+        depth_m, labels, confidence = output
+        unwanted = (depth_m < nearest_m) | (depth_m > farthest_m)
+        unwanted |= (confidence < least_confidence) & (depth_m > 0)
+        for image, nothing in ((depth_m, np.nan), (labels, NO_DATA), (confidence, 0)):
+            np.putmask(image, unwanted, nothing)
+
+
+@compiled
+def _start(
+    resolution: Resolution,
+    in_hole: np.uint8,
+    reach_squared_px: np.uint16,
+    answer_m: Reals,
+    answer_confidence: Reals,
+    sensor_m: Reals,
+    kinds: Bytes,
+    squared_px: NDArray[np.uint16],
+    depth_m: Reals,
+    labels: Bytes,
+    confidence: Reals,
+) -> Flags:
+    """Copies and labels the answer. Marks the few pixels that the later stages need to look at."""
+    suspects = np.empty(kinds.size, np.bool_)
+    for i in range(kinds.size):
+        # With every read made first, the choices below are vectorised.
+        own_m, kind, value_m, chance = sensor_m[i], kinds[i], answer_m[i], answer_confidence[i]
+        chance = min(chance, Real(1)) if chance > Real(0) else Real(0)
+        label = in_hole if kind == ABSENT else MEASURED
+        label = TOO_CLOSE if own_m == Real(-np.inf) else label
+        label = NO_RETURN if own_m == Real(np.inf) else label
+        has_depth = (label == MEASURED) | (label == FILLED)
+        labels[i] = label
+        depth_m[i] = value_m if has_depth else Real(np.nan)
+        confidence[i] = chance if has_depth else Real(0)
+        agrees = own_m - value_m <= own_m * tolerance(resolution, own_m)
+        agrees &= value_m - own_m <= own_m * found_within(resolution, own_m)
+        unsure = (kind >= EDGE) & (chance < DOUBTFUL)
+        is_fillable = (label == NO_DATA) & (squared_px[i] <= reach_squared_px)
+        suspects[i] = is_fillable | ((kind != ABSENT) & (~agrees | unsure | (kind == MIXED)))
+    return suspects
