@@ -29,7 +29,8 @@ from dctnet_ros.model.signature import Answer
 from dctnet_ros.registration.holes import Filled
 from dctnet_ros.registration.registrar import RegisteredPair
 
-_MISMATCH_BESIDE = 1.6  # Looser than farther in, since the network must agree as well.
+_LOOSE_MATCH = 1.6  # Enough, since the network must agree as well.
+_STRICT_MATCH = 0.4  # Where the planes around a hole have found nothing.
 _LEAST_SHARE, _VOTE_STRIDES = 0.4, 5
 _NOWHERE, _OUTSIDE = -1, np.uint8(255)
 
@@ -60,20 +61,20 @@ def fill(
         holes = holes[pair.in_view.ravel()[holes]]
     rgb = np.ascontiguousarray(pair.rgb)
 
-    def confirm(pixels: Pixels, only_narrow: bool) -> Pixels:
+    def confirm(pixels: Pixels, only_narrow: bool, most_mismatch: float) -> Pixels:
         images = answer.refined_m, rgb, pair.depth_m, kinds
-        depths_m = _confirm(pixels, only_narrow, *images, resolution)
+        depths_m = _confirm(pixels, only_narrow, most_mismatch, *images, resolution)
         return put(pixels, depths_m, answer.confidence.reshape(-1)[pixels])
 
     if reach > 1:  # In a wide hole the planes have the first word, so that shadows stay behind.
-        holes = confirm(holes, only_narrow=True)
+        holes = confirm(holes, only_narrow=True, most_mismatch=_LOOSE_MATCH)
         longest_px = int(2 * reach * max(pair.magnification, 1)) + 2 * resolution.stride_px
         depths_m, chances = carry_surfaces(
             holes, longest_px, rgb, depth_m, confidence, filled.squared_px, resolution
         )
         depths_m[_is_stray(holes, depths_m > 0, kinds.shape, resolution)] = UNKNOWN
         holes = put(holes, depths_m, chances)
-    confirm(holes, only_narrow=False)
+    confirm(holes, only_narrow=False, most_mismatch=_STRICT_MATCH if reach > 1 else _LOOSE_MATCH)
 
 
 def _is_stray(
@@ -90,6 +91,7 @@ def _is_stray(
 def _confirm(
     pixels: Pixels,
     only_narrow: bool,
+    most_mismatch: float,
     answer_m: Reals,
     rgb: Bytes,
     sensor_m: Reals,
@@ -107,7 +109,7 @@ def _confirm(
         # The surface that bore out the pixel on the left usually bears out this one too.
         agrees = row != _NOWHERE and pixels[i] == pixels[i - 1] + 1 and x % pitch > 0
         agrees = agrees and abs(sensor_m[row, column] - own_m) < limit_m
-        agrees = agrees and mismatch(rgb, y, x, row, column) < _MISMATCH_BESIDE
+        agrees = agrees and mismatch(rgb, y, x, row, column) < most_mismatch
         for ray in range(0 if agrees else rays):
             down, right = pitch * DIRECTIONS[ray][0], pitch * DIRECTIONS[ray][1]
             beside = at(kinds, y + down, x + right, ABSENT)
@@ -124,7 +126,7 @@ def _confirm(
                 continue
             if abs(sensor_m[row + down, column + right] - own_m) < 2 * limit_m:
                 row, column = row + down, column + right
-            agrees = mismatch(rgb, y, x, row, column) < _MISMATCH_BESIDE
+            agrees = mismatch(rgb, y, x, row, column) < most_mismatch
             if agrees:
                 break
         depths_m[i], row = own_m if agrees else UNKNOWN, row if agrees else _NOWHERE
