@@ -35,6 +35,7 @@ _PROBES = 1500
 _NOISE_BANDS = 6
 _FEWEST_PROBES = 36
 _DEVIATION_OVER_MEDIAN = 1.4826
+_USUAL_OVER_MEDIAN = 3.0
 _STEEPEST_NOISE_LAW = 1.5
 """As a share of depth, no sensor's noise grows faster than depth to this power."""
 _NOISE_GROWTH = 1.1
@@ -91,11 +92,14 @@ def _fit_drift(
     It is linear in the row, the column and inverse depth.
     """
     terms = np.stack([np.ones_like(rows), rows, columns, 1 / depths_m])
-    off = np.abs(excess - _median(excess))
-    usual = terms * (off <= _SAMPLE_GATE[0] * _DEVIATION_OVER_MEDIAN * _median(off))
-    # The ridge settles the last term when all is at one depth.
-    drift = np.linalg.solve(usual @ terms.T + np.eye(len(terms)), usual @ excess)
-    return tuple(drift.astype(Real)), excess - drift @ terms
+    rest = excess  # The step is nearly right, so what agrees with it is the scene at rest.
+    for _ in range(2):
+        off = np.abs(rest)
+        usual = terms * (off <= _USUAL_OVER_MEDIAN * _median(off))
+        # The ridge settles the last term when all is at one depth.
+        drift = np.linalg.solve(usual @ terms.T + np.eye(len(terms)), usual @ excess)
+        rest = excess - drift @ terms
+    return tuple(drift.astype(Real)), rest
 
 
 def _median(values: Floats) -> Floats:

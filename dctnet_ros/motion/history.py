@@ -163,7 +163,9 @@ def _slope(ahead: Real, behind: Real, kink: Real) -> tuple[Real, Real]:
     """The slope to follow, and the bend. Beside an edge or a hole, the gentler side tells."""
     is_smooth = abs(ahead - behind) < kink
     gentler = ahead if abs(ahead) < abs(behind) else behind
-    gentler = gentler if abs(gentler) < _UNRELATED else Real(0)
+    # Steep on both sides, it is a slanted surface only if both go the same way.
+    is_slope = (abs(gentler) < kink) | ((ahead * behind > 0) & (abs(gentler) < _UNRELATED))
+    gentler = gentler if is_slope else Real(0)
     return ahead if is_smooth else gentler, ahead - behind if is_smooth else Real(0)
 
 

@@ -27,6 +27,8 @@ _OUTLIER_DEVIATIONS = 2.0
 """A pixel that is this far off keeps a quarter of its weight."""
 _TELLING_SLOPE = 3.0
 """A pixel tells of sideways motion if its neighbours differ by this many deviations of noise."""
+_NOISY_SLOPE = 1.5
+_LEAST_SLOPE_KEPT = 0.5
 _AGREEING_PX, _AGREEING_DEVIATIONS = 0.4, 3.0
 
 # The columns of a table of points. The first six are the residual's derivatives by the motion.
@@ -111,7 +113,7 @@ def _choose_points(
             point[_SLOPE] = np.sqrt(steepest)
             point[_NOISE] = depth_noise * q if depth_noise else _GREY_NOISE
             # A slope that is mere noise would make up motion along a bare wall.
-            gain = q if point[_SLOPE] > point[_NOISE] else 0.0
+            gain = q if point[_SLOPE] > _NOISY_SLOPE * point[_NOISE] else 0.0
             a, b = across * fx * gain, down * fy * gain
             c = -(a * x + b * y) * q + (q * q if depth_noise else 0.0)
             x, y, z = x + origin[0], y + origin[1], z + origin[2]
@@ -157,6 +159,11 @@ def _compare(
         slope, noise = points[i, _SLOPE], points[i, _NOISE]
         variance = noise * noise + (slack_px * slope) ** 2
         weight = say[i] * variance / (variance + (residual / _OUTLIER_DEVIATIONS) ** 2) ** 2
+        tells = slope > _TELLING_SLOPE * noise
+        if tells:  # An edge that has just appeared has no earlier place to be pulled to.
+            across = earlier[top, left + 1] - earlier[top, left]
+            earlier_slope = abs(across) + abs(lower - upper)
+            weight *= min(earlier_slope / (_LEAST_SLOPE_KEPT * slope), 1.0) ** 2
         seen_total, own_total = seen_total + weight * seen, own_total + weight * points[i, _VALUE]
         points[i, _RESIDUAL] = residual
         for a in range(6):
@@ -164,7 +171,6 @@ def _compare(
             for b in range(a, 7):
                 equations[a, b] += weighted * points[i, b]
         agrees = abs(residual) < max(_AGREEING_DEVIATIONS * noise, _AGREEING_PX * slope)
-        tells = slope > _TELLING_SLOPE * noise
         compared, agreeing = compared + 1, agreeing + agrees
         telling, telling_and_agreeing = telling + tells, telling_and_agreeing + (tells and agrees)
     for a in range(7):

@@ -87,8 +87,8 @@ def fit_edges(keyframes: Sequence[Keyframe], current: Floats) -> Generator[None,
     """Pauses between pieces of its work. Numbers that the evidence doesn't move stay `current`."""
     unit_px = max(1.0, keyframes[-1].sensor_px / 2)
     best = yield from _refine(keyframes, current, current, unit_px)
-    for search, enough in ((_best_shift, _GOOD_AGREEMENT), (_best_roll, _MIN_AGREEMENT)):
-        if best.is_credible and best.agreement >= enough:
+    for search in _best_shift, _best_roll:
+        if best.is_credible and best.agreement >= _GOOD_AGREEMENT:
             break
         start = search(keyframes, current)
         yield

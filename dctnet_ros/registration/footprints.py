@@ -20,6 +20,7 @@ NOT_MEASURED = 1
 UNKNOWN = Real(-1)
 """The inverse depth of a hole that isn't bridged."""
 
+_FLAGS_A_WORD = 8  # Edges are rare, so their flags are searched this many at a time.
 _HOLE_SETBACK = SAME_SURFACE**2  # So that a hole never hides the surface that it lies in.
 
 
@@ -102,22 +103,24 @@ def _take_corners(
     A sample that lies behind a depth edge at a corner places that corner on its own surface.
     """
     width = u.shape[1]
-    behind_edge = np.empty(width, np.bool_)
+    behind_edge = np.zeros(-(-width // _FLAGS_A_WORD) * _FLAGS_A_WORD, np.uint8)
+    words = behind_edge.view(np.uint64)
     for side in range(2):
         shared_u, shared_v, shared_q = corners[0, side:], corners[1, side:], corners[2, side:]
         for x in range(width):
             u[side, x], v[side, x] = shared_u[x], shared_v[x]
-        edges = 0
         for x in range(width):
             behind_edge[x] = (samples[x + 1] >= 0) & (shared_q[x] > _reach(view, samples[x + 1]))
-            edges += behind_edge[x]
-        for x in range(width if edges else 0):
-            if behind_edge[x]:
-                at = x + side
-                four = around[0, at], around[0, at + 1], around[1, at], around[1, at + 1]
-                q = _nearest_on_surface(view, samples[x + 1], four)
-                ray_x, ray_y = _direction(view, rays[0, at], rays[1, at], rays[2, at], q)
-                u[side, x], v[side, x] = project_ray(view.optics, ray_x, ray_y)
+        for word in range(words.size):
+            if words[word] == 0:
+                continue
+            for x in range(word * _FLAGS_A_WORD, (word + 1) * _FLAGS_A_WORD):
+                if behind_edge[x]:
+                    at = x + side
+                    four = around[0, at], around[0, at + 1], around[1, at], around[1, at + 1]
+                    q = _nearest_on_surface(view, samples[x + 1], four)
+                    ray_x, ray_y = _direction(view, rays[0, at], rays[1, at], rays[2, at], q)
+                    u[side, x], v[side, x] = project_ray(view.optics, ray_x, ray_y)
 
 
 @compiled

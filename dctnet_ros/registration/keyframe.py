@@ -179,7 +179,7 @@ def _seen_in_color(outlines: Outlines, rig: Calibration, motion: Floats) -> tupl
     ]
     seen = camera.project(np.concatenate(moved_m) @ rig.R.T + rig.t)
     is_inside = (seen > 0) & (seen < (camera.width - 1, camera.height - 1))
-    kept = np.flatnonzero(is_inside.all(axis=(0, 2)))
+    kept = np.flatnonzero(is_inside.all(axis=(0, 2)) & (seen[0] != seen[1]).any(axis=1))
     pixels, moves = seen[0, kept], seen[1:, kept] - seen[0, kept]
     normals = moves[0, :, ::-1] * (1, -1) / np.linalg.norm(moves[0], axis=1, keepdims=True)
     flow = np.ascontiguousarray(np.moveaxis(moves[1:], 0, 2)) / _NUDGE

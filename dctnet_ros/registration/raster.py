@@ -22,7 +22,7 @@ def fill_quads(u: Reals, v: Reals, keys: Ints, max_size_px: Real, z_buffer: Ints
     """Draw N quads; the lowest key wins. Returns how many pixels each covers.
 
     `u` and `v` are 4×N: top left, top right, bottom left, bottom right. A quad is left out if a
-    corner is NaN or it is larger than `max_size_px`, and then its count is -1.
+    corner is NaN, it is out of view or it is larger than `max_size_px`: then its count is -1.
     """
     height, width = z_buffer.shape
     first_rows, end_rows = np.empty(keys.size, Real), np.empty(keys.size, Real)
@@ -35,6 +35,11 @@ def fill_quads(u: Reals, v: Reals, keys: Ints, max_size_px: Real, z_buffer: Ints
         drawn = (diagonals < Real(4) * max_size_px) & (keys[i] != EMPTY)
         top = _lower(_lower(v[0, i], v[1, i]), _lower(v[2, i], v[3, i]))
         bottom = _higher(_higher(v[0, i], v[1, i]), _higher(v[2, i], v[3, i]))
+        left = _lower(_lower(u[0, i], u[1, i]), _lower(u[2, i], u[3, i]))
+        right = _higher(_higher(u[0, i], u[1, i]), _higher(u[2, i], u[3, i]))
+        drawn &= (
+            (right > Real(-1)) & (left < Real(width)) & (bottom > Real(-1)) & (top < Real(height))
+        )
         first_rows[i] = _next_pixel(top, height)
         end_rows[i] = _next_pixel(bottom, height) if drawn else Real(0)
         covered[i] = 0 if drawn else -1

@@ -137,3 +137,15 @@ def test_rectified_colour_matches_the_pinhole_camera(output_scale):
     assert not pair.camera.D.any()
     expected = opencv_pixels(color, opencv_rays(pair.camera))
     assert_allclose(pair.rgb[..., :2].reshape(-1, 2), expected, atol=1.3)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_shrinking_erases_no_measurement(seed):
+    rng = np.random.default_rng(seed)
+    columns_m = rng.choice([1, 2, 3], 40).repeat(rng.choice([1, 1, 2, 9], 40))[:96]
+    depth_m = np.tile(np.resize(columns_m, 96).astype(np.float32), (24, 1))
+    scale = rng.choice([0.25, 0.5, 0.75])
+    placed_m = Registrar(scale)(np.zeros((24, 96, 3), np.uint8), depth_m).depth_m[3]
+    for column, z in enumerate(depth_m[0]):
+        at = int((column + 0.5) * scale)
+        assert placed_m[at] <= z or z in placed_m[max(at - 1, 0) : at + 2], column
