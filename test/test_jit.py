@@ -3,38 +3,64 @@ import sys
 
 import pytest
 
-KERNEL = """from dctnet_ros.jit import compiled
-{imports}
+CALLER = """from dctnet_ros.jit import compiled
+from kernels.callee import inner
 @compiled
-def {name}():
-    return {value}
+def outer():
+    return inner()
+"""
+CALLEE = """from dctnet_ros.jit import compiled
+from kernels.constants import VALUE
+@compiled
+def inner():
+    return VALUE
 """
 
 
-def run(folder):
-    program = "from caller import outer; print(outer(), len(outer.stats.cache_hits))"
+def run(folder, first=""):
+    """The kernel's value, and whether it came from the cache."""
+    program = f"{first}\nfrom kernels.caller import outer as f; print(f(), len(f.stats.cache_hits))"
     command = [sys.executable, "-B", "-c", program]
     return subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True).stdout
 
 
 @pytest.fixture
-def cached_kernels(tmp_path, monkeypatch):
-    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "cache"))
-    (tmp_path / "callee.py").write_text(KERNEL.format(imports="", name="inner", value=1))
-    (tmp_path / "caller.py").write_text(
-        KERNEL.format(imports="from callee import inner", name="outer", value="inner()")
-    )
-    assert run(tmp_path) == "1 0\n"
+def kernels(tmp_path, monkeypatch):
+    monkeypatch.delenv("NUMBA_CACHE_DIR", raising=False)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "home"))
+    (tmp_path / "kernels").mkdir()
+    for name, text in {"caller": CALLER, "callee": CALLEE, "constants": "VALUE = 1"}.items():
+        (tmp_path / "kernels" / f"{name}.py").write_text(text)
     return tmp_path
 
 
-def test_an_upgrade_of_a_callee_alone_takes_effect(cached_kernels):
-    (cached_kernels / "callee.py").write_text(KERNEL.format(imports="", name="inner", value=2))
-    assert run(cached_kernels) == "2 0\n"
-
-
-def test_a_cut_cache_is_rebuilt(cached_kernels):
-    for index in cached_kernels.rglob("*.nbi"):
+def test_an_upgrade_takes_effect_and_a_cut_cache_is_rebuilt(kernels):
+    assert run(kernels) == "1 0\n"
+    (kernels / "kernels/constants.py").write_text("VALUE = 2")
+    assert run(kernels) == "2 0\n"
+    indices = list(kernels.rglob("*.nbi"))
+    assert len(indices) == 2
+    for index in indices:
         index.write_bytes(index.read_bytes()[:40])
-    assert run(cached_kernels) == "1 0\n"
-    assert run(cached_kernels) == "1 1\n"
+    assert run(kernels) == "2 0\n"
+    assert run(kernels) == "2 1\n"
+
+
+def test_kernels_run_where_no_cache_can_be_written(kernels):
+    (kernels / "kernels/__pycache__").touch()
+    assert run(kernels) == "1 0\n"
+    assert list(kernels.glob("home/**/*.nbi"))
+    (kernels / "home").rename(kernels / "elsewhere")
+    (kernels / "home").touch()
+    assert run(kernels) == "1 0\n"
+
+
+def test_kernels_run_on_a_full_disk(kernels):
+    full = "import shutil, types; shutil.disk_usage = lambda _: types.SimpleNamespace(free=0)"
+    assert run(kernels, full) == "1 0\n"
+    assert not list(kernels.rglob("*.nbi"))
+
+
+def test_an_old_coverage_package_does_no_harm_and_stays_importable(kernels):
+    (kernels / "coverage.py").write_text("")
+    assert run(kernels, "import dctnet_ros.jit, coverage") == "1 0\n"
