@@ -33,7 +33,7 @@ class ResidualBlock(nn.Module):
 
     def __init__(self, channels: int) -> None:
         super().__init__()
-        self.first = DepthReconstruction(channels, channels)
+        self.first: nn.Module = DepthReconstruction(channels, channels)
         self.second = nn.Conv2d(channels, channels, 3, padding=1)
         for parameter in self.second.parameters():
             nn.init.zeros_(parameter)
@@ -41,6 +41,21 @@ class ResidualBlock(nn.Module):
     def forward(self, features: Tensor) -> Tensor:
         change: Tensor = self.second(self.first(features))
         return features + change
+
+
+class NormalisedBlock(ResidualBlock):
+    """For coarse grids, which are of no use early in training: their plain ReLUs all die then.
+
+    The normalisation is folded into the convolution on export.
+    """
+
+    def __init__(self, channels: int) -> None:
+        super().__init__(channels)
+        self.first = nn.Sequential(
+            nn.Conv2d(channels, channels, 3, padding=1, bias=False),
+            nn.BatchNorm2d(channels, momentum=0.01, affine=False),
+            nn.ReLU(),
+        )
 
 
 def halve(before: int, after: int) -> nn.Module:

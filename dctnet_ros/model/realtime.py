@@ -7,7 +7,14 @@ import torch
 from torch import Tensor, nn
 
 from dctnet_ros.model.cells import CELL
-from dctnet_ros.model.layers import ColourStem, DepthReconstruction, ResidualBlock, double, halve
+from dctnet_ros.model.layers import (
+    ColourStem,
+    DepthReconstruction,
+    NormalisedBlock,
+    ResidualBlock,
+    double,
+    halve,
+)
 from dctnet_ros.model.network import Choice, ChoosingNetwork, Tensors, per_frame
 from dctnet_ros.model.scfe import SemiCoupledFeatures
 from dctnet_ros.model.signature import GraphInputs
@@ -18,8 +25,8 @@ from dctnet_ros.model.surfaces import FEATURES, CellReader, SurfaceHead
 _CONDITIONS = 6
 
 
-def _blocks(channels: int, count: int) -> nn.Sequential:
-    return nn.Sequential(*(ResidualBlock(channels) for _ in range(count)))
+def _blocks(kind: type[ResidualBlock], channels: int, count: int) -> nn.Sequential:
+    return nn.Sequential(*(kind(channels) for _ in range(count)))
 
 
 def _conditions(frames: Tensors) -> Tensor:
@@ -54,14 +61,18 @@ class RealtimeDctnet(ChoosingNetwork):
         self.scfe = SemiCoupledFeatures(middle, self.sizes.coupled_blocks)
         self.merge = nn.Conv2d(2 * middle, middle, 1)
         self.coarse_down = halve(middle, coarse)
-        self.coarse = nn.Sequential(_blocks(*self.sizes.coarse), double(coarse, middle))
-        self.middle = nn.Sequential(_blocks(*self.sizes.middle), double(middle, fine))
+        self.coarse = nn.Sequential(
+            _blocks(NormalisedBlock, *self.sizes.coarse), double(coarse, middle)
+        )
+        self.middle = nn.Sequential(
+            _blocks(NormalisedBlock, *self.sizes.middle), double(middle, fine)
+        )
         self.gesa = nn.Sequential(DepthReconstruction(fine, fine), nn.Conv2d(fine, solved, 1))
         self.depth_to_solve = nn.Conv2d(fine, solved, 1)
         self.rgb_to_solve = nn.Conv2d(fine, solved, 1, bias=False)
         self.solve = DctSolve(solved)
         self.from_solve = nn.Conv2d(solved, fine, 1, bias=False)
-        self.reconstruction = _blocks(*self.sizes.fine)
+        self.reconstruction = _blocks(ResidualBlock, *self.sizes.fine)
         self.head = SurfaceHead(fine, solved, self.reader.candidate_count)
 
     def config(self) -> dict[str, Any]:

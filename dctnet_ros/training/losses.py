@@ -10,6 +10,8 @@ ERROR_FLOOR = 1e-3
 SURFACE_WIDTH = 0.01
 CLOSE_ENOUGH = 0.02
 """Confidence is the chance of an error under this."""
+SURPRISE_SHARE = 0.15
+"""Any more, and confidence's noisy gradient drowns that of depth."""
 RIPPLE_SHARE = 0.12
 RIPPLE_FLOOR, RIPPLE_CEILING = 4e-5, 4e-3
 """Errors of slope, per pixel: too small to see, and so large that they are an edge's."""
@@ -75,16 +77,20 @@ def loss(network: Network, batch: Tensors, rmse_share: float) -> Tensor:
     mae = mae + _mean(_distance_to_surfaces(choice, log_truth), weight)
     surprise = _mean(_surprise(choice, log_truth), weight.clamp(max=1))
     ripple = RIPPLE_SHARE * _ripple(as_image(error), batch["weight"])
-    return (torch.lerp(mae.log(), rmse.log(), rmse_share) + surprise / 2).mean() + ripple
+    return (
+        torch.lerp(mae.log(), rmse.log(), rmse_share) + SURPRISE_SHARE * surprise
+    ).mean() + ripple
 
 
 @torch.no_grad()
 def error_against_nearest(network: Network, batches: list[Tensors]) -> dict[str, float]:
     """MAE and RMSE of the dense answer over those of its input, as geometric means."""
-    ratios = []
+    ratios, was_training = [], network.training
+    network.eval()
     for batch in map(_in_float, batches):
         ours = _mae_and_rmse(_dense_error(network, batch), batch["weight"])
         nearest = _mae_and_rmse((batch["depth_m"] / batch["truth_m"]).log(), batch["weight"])
         ratios.append(torch.stack(ours) / torch.stack(nearest))
+    network.train(was_training)
     mae, rmse = torch.cat(ratios, 1).log().mean(1).exp().tolist()
     return {"mae": mae, "rmse": rmse}
