@@ -18,9 +18,9 @@ from dctnet_ros.errors import InputError
 
 COLOR_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp")
 DEPTH_SUFFIXES = (".png", ".tif", ".tiff", ".npy")
+FARTHEST_PNG_M = 65.534  # The next value marks an invalid pixel.
 
 _MAX_FILE_BYTES = 9 * MAX_PIXELS  # Four uncompressed 16-bit channels, and headers.
-_FARTHEST_PNG_MM = 65_534  # The next value marks an invalid pixel.
 _TIFF_SIGNATURES = (b"II", b"MM")
 _PLY_TYPES = {"x": "<f4", "y": "<f4", "z": "<f4", "red": "u1", "green": "u1", "blue": "u1"}
 
@@ -57,16 +57,7 @@ def write_depth(path: str | Path, depth_m: NDArray[np.float32]) -> None:
         with path.open("wb") as file:
             np.save(file, depth_m.astype(np.float32))
     elif path.suffix.lower() == ".png":
-        millimetres = encode_millimetres(depth_m)
-        lost_m = depth_m[
-            is_known(depth_m) & ((millimetres == 0) | (millimetres > _FARTHEST_PNG_MM))
-        ]
-        if lost_m.size:
-            raise InputError(
-                f"{path}: a PNG holds 0.001 to {_FARTHEST_PNG_MM / 1000} m, and {lost_m.size}"
-                f" pixels lie at {lost_m.min():.4g} to {lost_m.max():.4g} m: write .tiff or .npy"
-            )
-        _write_image(path, millimetres, DEPTH_SUFFIXES)
+        _write_image(path, _png_millimetres(path, depth_m), DEPTH_SUFFIXES)
     else:
         _write_image(path, depth_m.astype(np.float32), DEPTH_SUFFIXES)
 
@@ -132,6 +123,16 @@ def _npy_pixels(path: Path) -> NDArray[Any]:
     while array.ndim > 2 and array.shape[0] == 1:  # A batch of one, as networks save it.
         array = array[0]
     return array
+
+
+def _png_millimetres(path: Path, depth_m: NDArray[np.float32]) -> NDArray[np.uint16]:
+    millimetres = encode_millimetres(depth_m)
+    if (lost_m := depth_m[is_known(depth_m) & (millimetres == 0)]).size:
+        raise InputError(
+            f"{path}: a PNG holds 0.001 to {FARTHEST_PNG_M} m, and {lost_m.size} pixels lie at"
+            f" {lost_m.min():.4g} to {lost_m.max():.4g} m: write .tiff or .npy, or set max_range_m"
+        )
+    return millimetres
 
 
 def _write_image(path: Path, image: NDArray[Any], suffixes: tuple[str, ...]) -> None:

@@ -3,15 +3,23 @@
 import logging
 import posixpath
 from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 
+from dctnet_ros.camera.arrays import is_known
 from dctnet_ros.camera.calibration import Calibration
 from dctnet_ros.camera.cloud import organised_cloud
-from dctnet_ros.camera.files import DEPTH_SUFFIXES, write_cloud, write_color, write_depth
+from dctnet_ros.camera.files import (
+    DEPTH_SUFFIXES,
+    FARTHEST_PNG_M,
+    write_cloud,
+    write_color,
+    write_depth,
+)
 from dctnet_ros.camera.pairing import stamp_ns
 from dctnet_ros.camera.preview import colorize
 from dctnet_ros.errors import InputError
@@ -24,6 +32,7 @@ from dctnet_ros.recordings.folder_source import load_files
 from dctnet_ros.settings import Settings
 from dctnet_ros.stream.outputs import OUTPUTS
 from dctnet_ros.stream.plausibility import doubts
+from dctnet_ros.stream.rig import Inputs
 from dctnet_ros.tools.overlap import ahead
 from dctnet_ros.tools.progress import progress
 from dctnet_ros.upsampler import Prepared, Result, Upsampler
@@ -61,7 +70,7 @@ def upsample_pair(
     if is_cloud:
         _write_points(out, result, settings)
     else:
-        write_depth(out, result.depth_m)
+        write_depth(out, _for_format(out.suffix, result, inputs).depth_m)
     height, width = result.depth_m.shape
     return f"{width}x{height}, {100 * np.isfinite(result.depth_m).mean():.1f} % known"
 
@@ -83,16 +92,15 @@ def upsample_folder(
     with (
         new_folder(out) as folder,
         ahead(source.prepare(upsampler, source.load(source.frames()))) as prepared,
-        ahead(
-            (a.frame.name, upsampler.refine(b, settings.lambda_gain)) for a, b in prepared
-        ) as done,
+        ahead((a, upsampler.refine(b, settings.lambda_gain)) for a, b in prepared) as done,
         progress("upsampling", source.expected_frames()) as bar,
     ):
-        for frame_name, result in done:
+        for loaded, refined in done:
+            result = _for_format(f".{depth_format}", refined, loaded.inputs)
             for name in chosen:
                 suffix, write = writers[name]
                 (folder / name).mkdir(parents=True, exist_ok=True)
-                write(folder / name / f"{frame_name}.{suffix}", result)
+                write(folder / name / f"{loaded.frame.name}.{suffix}", result)
             if result.camera and source.is_sequence and not frames:
                 Calibration.registered(result.camera).save(folder / "calibration.json")
             frames += 1
@@ -137,6 +145,14 @@ def _chosen(wanted: set[str], known: Collection[str], settings: Settings) -> set
     if unknown := wanted.difference(known):
         raise InputError(f"there is no output {min(unknown)!r}: choose from {', '.join(known)}")
     return wanted | {"rgb"} if settings.rectify_output else wanted
+
+
+def _for_format(suffix: str, result: Result, inputs: Inputs) -> Result:
+    """If a PNG could hold the sensor's depth, the network's overshoot is cut back to fit one."""
+    measured_m = inputs.depth_m[is_known(inputs.depth_m)]
+    if suffix.lower() != ".png" or (measured_m > FARTHEST_PNG_M).any():
+        return result
+    return replace(result, depth_m=np.minimum(result.depth_m, np.float32(FARTHEST_PNG_M)))
 
 
 def _write_points(path: Path, result: Result, settings: Settings) -> None:

@@ -199,3 +199,14 @@ def test_a_real_unregistered_pair_without_its_calibration_is_named(data, tmp_pat
     shutil.copytree(camera, tmp_path / "scene", ignore=shutil.ignore_patterns("*.json"))
     dctnet("upsample", tmp_path / "scene", "--out", tmp_path / "out")
     assert "give a calibration" in capsys.readouterr().err
+
+
+def test_a_png_holds_what_a_16_bit_sensor_saw_and_refuses_a_farther_scene(tmp_path, pair):
+    out, far_m = tmp_path / "out.png", np.where(recordings.view(32) > 1, 65.534, 30)
+    write_depth(pair[-1], far_m)
+    dctnet("upsample", *pair, "--dense", "--out", out)
+    assert cv2.imread(str(out), cv2.IMREAD_UNCHANGED).min() > 0
+    write_depth(tmp_path / "far.tiff", 2 * far_m)
+    with pytest.raises(InputError, match="a PNG holds"):
+        dctnet("upsample", *pair[:3], tmp_path / "far.tiff", "--out", tmp_path / "far.png")
+    assert not (tmp_path / "far.png").exists()

@@ -38,10 +38,11 @@ class Scale(NamedTuple):
     colormap: str
     low: float
     high: float
+    is_logarithmic: bool = False
 
     @classmethod
     def of_depth(cls, depth_m: Depth) -> "Scale":
-        return cls("Depth, in metres", "turbo_r", *depth_range(depth_m))
+        return cls("Depth, in metres", "turbo_r", *depth_range(depth_m), is_logarithmic=True)
 
     @classmethod
     def signed(cls, title: str, values_mm: NDArray[np.floating], percentile: float) -> "Scale":
@@ -52,15 +53,13 @@ class Scale(NamedTuple):
     def gallery(self, images: Images, *first: Picture) -> Gallery:
         """One row of pictures over a colour bar."""
         colormap = colormaps[self.colormap].with_extremes(bad="black")
+        norm = (colors.LogNorm if self.is_logarithmic else colors.Normalize)(self.low, self.high)
         pictures = list(first)
         for caption, values in images.items():
-            shares = (np.where(np.isfinite(values), values, np.nan) - self.low) / (
-                self.high - self.low
-            )
-            pictures.append(Picture.of_image(colormap(shares, bytes=True)[..., :3], caption))
+            rgba = colormap(norm(np.ma.masked_invalid(values)), bytes=True)
+            pictures.append(Picture.of_image(rgba[..., :3], caption))
         stops = [colors.to_hex(color) for color in colormap(np.linspace(0, 1, 17))]
-        digits = max(0, int(np.ceil(1.3 - np.log10(self.high - self.low))))
-        ticks = [f"{tick:.{digits}f}" for tick in np.linspace(self.low, self.high, 5)]
+        ticks = [f"{float(f'{tick:.3g}'):g}" for tick in norm.inverse(np.linspace(0, 1, 5))]
         return Gallery(pictures, len(pictures), ColorBar(self.title, stops, ticks))
 
 

@@ -87,7 +87,7 @@ def _without_truth(
                     gain,
                     f"it wins on {figure} in most frames, and clearly worse on nothing",
                 )
-    return current, "could not tell a better one without truth, as none wins clearly at no cost"
+    return current, "could not tell a better one. A recording with ground truth would settle it"
 
 
 def _means(sweep: Sweep, frames: Sequence[int]) -> dict[float, Scores]:
