@@ -132,13 +132,17 @@ def test_empty_stamps_are_named(evaluate, tmp_path):
 
 
 def test_memory_does_not_grow_with_the_bag(tmp_path):
+    """Without the aligner, whose fixed store of keyframes takes some seconds to fill."""
+    settings, params = Settings(auto_align=False), tmp_path / "params.yaml"
+    settings.save(params)
+
     def peak_bytes(frames):
         bag = record(tmp_path / str(frames), frames, truth={})
         gc.collect()
         tracemalloc.start()
-        with open_source(bag, Settings()) as source:
+        with open_source(bag, settings) as source:
             run.evaluate(source, source.settings.upsampler(), compare_every=30)
-        dctnet("upsample", bag, "--out", tmp_path / f"{frames}.out")
+        dctnet("upsample", bag, "--params", params, "--out", tmp_path / f"{frames}.out")
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         return peak
