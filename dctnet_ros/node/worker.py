@@ -6,7 +6,7 @@ import os
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
@@ -119,10 +119,8 @@ class Worker:
         frame.prepared = upsample.prepare(*frame.inputs, frame.pair.stamps_s)
 
     def _refine(self, upsample: Upsampler, frame: _Progress) -> None:
-        limits, gain = frame.pair.settings.limits(), frame.pair.settings.lambda_gain
-        if not frame.pair.has_color:  # Only colour can say that a surface goes on across a hole.
-            limits, gain = replace(limits, fill_reach=0.0), 0.0
-        upsample.limits = limits
+        upsample.limits = frame.pair.settings.limits()
+        gain = frame.pair.settings.lambda_gain if frame.pair.has_color else 0.0
         frame.result = upsample.refine(frame.prepared, gain)
         del frame.prepared
         self._backend_failures_s.clear()

@@ -118,11 +118,7 @@ class Settings:
                 object.__setattr__(self, spec.name, spec.metadata["rule"].check(value))
             except ValueError as allowed:
                 raise InputError(f"{spec.name} must be {allowed}, not {value!r:.120}") from None
-        if 0 < self.max_range_m <= self.min_range_m:
-            raise InputError(
-                f"max_range_m must be above min_range_m ({self.min_range_m:g}), or 0 for no limit, "
-                f"not {self.max_range_m:g}"
-            )
+        self.limits()  # Which checks them against each other.
 
     @classmethod
     def from_parameters(cls, parameters: Mapping[str, Any]) -> "Settings":

@@ -24,7 +24,8 @@ _DIRECTIONS = 8
 _LEAST_STEP = 0.02  # As a share of depth.
 _NOISE_GRADIENT = 8.0
 _FEWEST_POINTS, _MOST_POINTS = 40, 400
-_LEAST_CONTRAST, _LEAST_HALF_GAIN, _SLIGHT_LOSS = 0.25, 0.33, 0.08  # In the units of `_contrast`.
+# In the units of `_contrast`. Half of the edges are weaker evidence, so more is asked of them.
+_LEAST_CONTRAST, _LEAST_HALF_CONTRAST, _SLIGHT_LOSS = 0.25, 0.55, 0.08
 _LEAST_GAIN = 2.7  # In standard deviations of the match over all shifts.
 
 
@@ -82,8 +83,9 @@ def _half_match_elsewhere(contrast: NDArray[Any], edges: _Edges, near: NDArray[n
     )
     both = np.tensordot(counts, matches, 1)
     here = matches[:, near][:, both[near].argmax()]
-    gains = matches.reshape(2, -1)[:, both.argmax()] - here
-    return bool((gains > np.maximum(here, _LEAST_HALF_GAIN)).any() and gains.min() > -_SLIGHT_LOSS)
+    best = matches.reshape(2, -1)[:, both.argmax()]
+    is_better = best > np.maximum(2 * here, _LEAST_HALF_CONTRAST)
+    return bool(is_better.any() and (best > here - _SLIGHT_LOSS).all())
 
 
 def _depth_edges(depth_m: NDArray[np.float32], footprint_px: int) -> _Edges:

@@ -100,12 +100,13 @@ def test_confidence_and_the_settings_that_change_while_running(node):
     try:
         for name, value in changes.items():
             assert set_parameter(node, name, value).successful
-        assert "above min_range_m" in set_parameter(node, "min_range_m", 2.5).reason
+        assert "less than max_range_m" in set_parameter(node, "min_range_m", 2.5).reason
         outputs = node.exchange(frame(tof=TOF))
     finally:
         for name, value in {"max_range_m": 0, "points_stride": 1, "extrinsics": TOF.pose}.items():
             set_parameter(node, name, value)
     depth_m, cloud = pixels_of(outputs["image"]), outputs["points"]
+    assert np.nanmax(depth_m) < 1.1
     rows = [np.nonzero(pixels_of(each["image"]) < 2)[0].mean() for each in (whole, outputs)]
     assert rows[1] - rows[0] == pytest.approx(0.2 * COLOR.focal_px, abs=2)
     z_m = np.frombuffer(cloud.data, "<f4").reshape(cloud.height, cloud.width, 4)[..., 2]

@@ -200,7 +200,7 @@ def test_one_file_serves_two_cameras_and_neither_is_guessed(file_of):
         ("", "has no `ros__parameters:`"),
         ("a: &a {b: *a}", "not valid YAML"),
         (HEAD + "    points_stride: 1.5", "a whole number from 1"),
-        (HEAD + "    min_range_m: 2\n    max_range_m: 1", "above min_range_m"),
+        (HEAD + "    min_range_m: 2\n    max_range_m: 1", "less than max_range_m"),
         (bomb("[{}]"), "aliases expanded"),
         (bomb("{{<<: [{}]}}"), "aliases expanded"),
     ],
