@@ -136,18 +136,21 @@ def test_memory_does_not_grow_with_the_bag(tmp_path):
     settings, params = Settings(auto_align=False), tmp_path / "params.yaml"
     settings.save(params)
 
+    def run_both(bag):
+        with open_source(bag, settings) as source:
+            run.evaluate(source, settings.upsampler(), compare_every=30)
+        dctnet("upsample", bag, "--params", params, "--out", bag.with_suffix(".out"))
+
     def peak_bytes(frames):
         bag = record(tmp_path / str(frames), frames, truth={})
         gc.collect()
         tracemalloc.start()
-        with open_source(bag, settings) as source:
-            run.evaluate(source, source.settings.upsampler(), compare_every=30)
-        dctnet("upsample", bag, "--params", params, "--out", tmp_path / f"{frames}.out")
+        run_both(bag)
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         return peak
 
-    peak_bytes(3)
+    run_both(record(tmp_path / "warm", truth={}))  # Compiling under tracemalloc takes minutes.
     color_bytes = recordings.color(128).nbytes
     assert peak_bytes(110) - peak_bytes(40) < 50 * color_bytes
 
