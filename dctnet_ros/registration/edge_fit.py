@@ -26,9 +26,9 @@ _MIN_STRENGTH = 0.5
 _POINTS_A_PLACE = 8
 _PRIORS = np.array([*np.radians([1.0, 1.0, 1.0]), 0.03, 1.0])
 """How large a change of each number is to be expected. The last is growth."""
-_TOLERANCES = 4.0, 3.0, 2.0, 2.0, 2.0
+_TOLERANCES = 4.0, 3.0, 3.0, 3.0
 """The distance from the fit at which a vote keeps a quarter of its weight, in turn."""
-_SCATTER_LEFT = 0.7
+_SCATTER_LEFT = 0.85
 """The share of the votes' true scatter that is left once they are weighted so."""
 _LEAST_SCATTER = 0.5
 _AGREEING = 1.25
