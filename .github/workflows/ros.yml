@@ -38,7 +38,7 @@ jobs:
           python3 -m venv --system-site-packages .venv
           .venv/bin/pip install --upgrade pip
           .venv/bin/pip install torch --index-url https://download.pytorch.org/whl/cpu
-          .venv/bin/pip install "./src/dctnet_ros[test]" "numpy<2" "setuptools<80"
+          .venv/bin/pip install "./src/dctnet_ros[test]" "numpy<2" "setuptools<80" "packaging>=24.2"
           .venv/bin/pip uninstall -y dctnet_ros
 
       - name: Build and test
@@ -48,6 +48,6 @@ jobs:
           .venv/bin/python -m colcon build
           # shellcheck disable=SC1091
           source install/setup.bash
-          ros2 run dctnet_ros dctnet demo --frames 10
+          dctnet demo --frames 10
           DCTNET_REQUIRE_TF=1 .venv/bin/python -m colcon test \
             --event-handlers console_direct+ --return-code-on-test-failure

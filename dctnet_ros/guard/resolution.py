@@ -23,7 +23,8 @@ RIGHT_WITHIN = Real(0.02)
 """A depth this close to the truth is right, and two depths this close lie on one surface."""
 _DEVIATIONS = Real(4)
 _BEHIND = Real(0.028)  # A little under 3 %, so that the rule outlasts rounding to millimetres.
-_BEHIND_DEVIATIONS = Real(3)
+_BEHIND_FUSED = Real(0.018)  # Fusion may have used up the rest, by moving the measurement.
+_BEHIND_DEVIATIONS = Real(2)
 _HALF_NORMAL_WIDTH = Real(1.25)  # Deviations that would hold all of it at its peak density.
 
 DIRECTIONS = ((0, 1), (0, -1), (1, 0), (-1, 0), (1, 1), (-1, -1), (1, -1), (-1, 1))
@@ -36,6 +37,7 @@ class Resolution(NamedTuple):
     """A step that skips no sensor pixel."""
     stride_px: int
     """A step that surely leaves a sensor pixel, even one that a driver's alignment has doubled."""
+    behind: Real
     noise: Real
     noise_per_m: Real
     fine: Real
@@ -45,7 +47,9 @@ class Resolution(NamedTuple):
 def resolution_of(pair: RegisteredPair) -> Resolution:
     size = float(pair.magnification)
     steps_px = max(1, int(size + 0.02)), max(2, math.ceil(size - 0.02))  # 3.99 is 4.
-    return Resolution(size, *steps_px, *map(Real, pair.noise))
+    return Resolution(
+        size, *steps_px, _BEHIND if pair.noise_left == 1 else _BEHIND_FUSED, *map(Real, pair.noise)
+    )
 
 
 @compiled
@@ -62,7 +66,9 @@ def tolerance(resolution: Resolution, depth_m: Real) -> Real:
 @compiled
 def most_behind(resolution: Resolution, depth_m: Real) -> Real:
     """An answer that is a greater share behind its measurement says that the space is free."""
-    return max(_BEHIND, _BEHIND_DEVIATIONS * resolution.fine * deviation(resolution, depth_m))
+    return max(
+        resolution.behind, _BEHIND_DEVIATIONS * resolution.fine * deviation(resolution, depth_m)
+    )
 
 
 @compiled

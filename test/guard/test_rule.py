@@ -59,7 +59,7 @@ def test_nothing_is_erased_from_a_real_pair(upsample, data, camera):
     rgb = read_color(next(folder.glob("color.*")))
     prepared = upsample.prepare(rgb, read_depth(folder / "depth.png"), calibration)
     pair = prepared.pair
-    behind = np.fmax(0.03, 3.01 * pair.noise.fine * pair.noise.at(pair.depth_m))
+    behind = np.fmax(0.03, 2.01 * pair.noise.fine * pair.noise.at(pair.depth_m))
     assert erased(upsample.refine(prepared).depth_m, pair, behind) == 0
 
 

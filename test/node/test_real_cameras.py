@@ -31,7 +31,10 @@ def test_nothing_is_erased(start_node, data, recording):
     registrar, stamp = Registrar(), None
     for colour, depth in zip(colours, depths, strict=True):
         rgb, depth_m = read_color(colour), read_depth(depth)
-        frame = infos | {"rgb": image(rgb, "rgb8", "color"), "depth": image(depth_m, "32FC1", "depth")}
+        frame = infos | {
+            "rgb": image(rgb, "rgb8", "color"),
+            "depth": image(depth_m, "32FC1", "depth"),
+        }
         if stamp is None:
             setup.stream(frame)
             stamp = 10**13
