@@ -23,6 +23,8 @@ _KEYFRAMES, _PATIENCE_KEYFRAMES = 12, 8
 # To start correcting, and to improve on a correction: standard errors, and `Fit.moved`.
 _TO_START = 3.5, 0.45
 _TO_IMPROVE = 2.0, 0.15
+_STILL_CAUTION = 1.5
+"""A still camera repeats each coincidence in every frame, so it needs this much more."""
 _MAX_BLIND = 0.7
 
 _EAGER_PIECES_PER_S, _CALM_PIECES_PER_S = 60.0, 12.0
@@ -38,7 +40,8 @@ def judge(fit: Fit, current: Floats) -> Verdict:
         return "unknown"
     if np.degrees(np.linalg.norm(fit.correction[:CLOCK])) > MAX_ROTATION_DEG:
         return "too_large"
-    if fit.significance >= significance and fit.moved >= moved:
+    caution = _STILL_CAUTION if fit.is_still else 1.0
+    if fit.significance >= caution * significance and fit.moved >= caution * moved:
         return "offset"
     return "aligned" if fit.blind <= _MAX_BLIND and fit.moved < _TO_START[1] else "unknown"
 

@@ -35,6 +35,7 @@ _AGREEING = 1.25
 _PASSES = 3
 _SETTLED = 0.25
 _FAR = 3.0
+_STILL_UNITS_PER_S = 10.0
 _WELL_KNOWN, _SURELY = 0.25, 2.5
 """A number counts if it exceeds its standard error. Past this error, it must exceed it more times,
 up to this many."""
@@ -66,6 +67,7 @@ class Fit(NamedTuple):
     agreement: float
     """The share of the outlines that lie on a colour edge."""
     is_credible: bool
+    is_still: bool
 
 
 class _Votes(NamedTuple):
@@ -136,8 +138,9 @@ def _refine(
         and by_frame[(len(by_frame) - 1) // 2] >= _MOST_FRAMES_REACH * agreement
         and rival < _MAX_RIVAL
     )
+    is_still = bool(reach[CLOCK] < _STILL_UNITS_PER_S)
     moved = votes.moved(change, weights) - _UNEVEN_GROWTH * abs(float(growth))
-    return Fit(current + change, significance, moved, blind, agreement, is_credible)
+    return Fit(current + change, significance, moved, blind, agreement, is_credible, is_still)
 
 
 def _votes(keyframes: Sequence[Keyframe], correction: Floats, unit_px: float) -> _Votes:
