@@ -63,7 +63,7 @@ class Pyramids:
 
     def __call__(self, thumbnail: NDArray[np.uint8], depth_m: Image) -> list[Level]:
         """The finest level comes first."""
-        grey = cv2.cvtColor(thumbnail, cv2.COLOR_RGB2GRAY).astype(np.float32)
+        grey: Image = cv2.cvtColor(thumbnail, cv2.COLOR_RGB2GRAY).astype(np.float32)
         scale = 1 / self._grey_block
         grey = cv2.resize(grey, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
         grey = _warped(grey, self._grey_map)
