@@ -31,6 +31,10 @@ _BEND_DOUBT = Real(4)
 _NOISE_BEND = Real(0.05)
 """A bend of fewer deviations is taken for noise, and is smoothed."""
 
+_MAX_MOVE = Real(0.007)
+"""The share of depth by which a sample may move unless its noise is larger. The guard sees only
+fused depth, and leaves this much room so that its rule holds against the measurement."""
+
 _PROBES = 1500
 _NOISE_BANDS = 6
 _FEWEST_PROBES = 36
@@ -77,6 +81,7 @@ class Fusion:
         patch_noise = self._patch_noise.update(depths_m, patches[probes], white)
         fused_m = _blend(depth_m, excess, weights, patches, patch_noise)
         self._history.keep(fused_m, weights)
+        _limit_moves(depth_m, fused_m, Real(noise.share), Real(noise.share_per_m))
         return Fused(fused_m, float(np.mean(1 / weights[probes])) ** 0.5)
 
     def _restart(self, depth_m: Image) -> Fused:
@@ -196,3 +201,12 @@ def _blend(depth_m: Image, excess: Image, weights: Image, patches: Image, noise:
             frames[x] = weight + Real(1)
             line[x] = depths[x] * (frames[x] / (frames[x] + excesses[x] * weight))
     return fused_m
+
+
+@compiled
+def _limit_moves(depth_m: Image, fused_m: Image, noise: Real, noise_per_m: Real) -> None:
+    depths, fused = depth_m.reshape(-1), fused_m.reshape(-1)
+    for i in range(depths.size):
+        z = depths[i]
+        limited = clamp(fused[i], z * (Real(1) - _MAX_MOVE), z * (Real(1) + _MAX_MOVE))
+        fused[i] = limited if noise + noise_per_m * z < _MAX_MOVE else fused[i]

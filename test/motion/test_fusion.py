@@ -42,6 +42,11 @@ def test_noise_falls_while_the_camera_moves():
     assert last.pair.noise_left == pytest.approx(after / before, abs=0.15)
 
 
+def test_a_precise_sensors_samples_stay_within_the_guards_margin():
+    depths_m = sensed([wall()] * 8, 0.005)
+    assert np.abs(fused(depths_m)[-1].depth_m / depths_m[-1] - 1).max() < 0.00701
+
+
 def test_flicker_is_less_than_half_the_sensors():
     frames = play(film(room(), still, 8))[-2:]
     flicker = np.nanmean(abs(frames[0].pair.depth_m - frames[1].pair.depth_m))
