@@ -56,7 +56,8 @@ class Intake:
         delay_s = now_s - stamp_ns(image) / 1e9
         is_in_burst = now_s - self._resumed_s < _BURST_S
         if is_in_burst and delay_s > self._delays_s.get(role, -math.inf) + _STALE_LAG_S:
-            self._counters.count(DROPPED + "stale", role == "depth")
+            for key in (PAIRS, DROPPED + "stale"):  # Or it would seem to have had no partner.
+                self._counters.count(key, role == "depth")
             return
         self._delays_s[role] = min(delay_s, self._delays_s[role]) if is_in_burst else delay_s
         if role == "rgb":
@@ -112,7 +113,9 @@ class Intake:
         self._counters.count(DROPPED + "unpaired", unpaired - self._counted_unpaired)
         self._counted_unpaired = unpaired
         for pair in pairs:
-            if pair.color is not None:
+            if pair.color is None:
+                self._counters.count(DEPTH_ONLY)
+            else:
                 self._paired_s = self._clock()
             self._counters.count(PAIRS)
             if self._held:
@@ -141,5 +144,4 @@ class Intake:
             return
         if not pair.has_color:
             self._alone_s = now_s
-            self._counters.count(DEPTH_ONLY)
         self._on_pair(pair)

@@ -162,3 +162,20 @@ def test_a_lone_stream_is_held_for_two_seconds_unless_it_is_too_large(megabytes,
     for frame in range(100):
         pairer.add_depth(START + frame * 33 * MS, image, 0)
     assert pairer.drops[NO_PARTNER] == 100 - held
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_a_looping_bag_loses_nothing_at_any_speed_and_in_any_order_of_arrival(seed):
+    rng, pairer = np.random.default_rng(seed), Pairer(0.04)
+    pairer.lets_depth_go_alone = True
+    slowness, offset_ms = rng.choice([1, 4]), rng.choice([-12, 0, 1, 12])
+    streams = [
+        [
+            (slowness * (arrival + int(rng.integers(25 * MS))), *rest)
+            for arrival, *rest in stream(kind, 30, 0.3, offset_ms * (kind == "depth"), 0, lap)
+        ]
+        for kind in ("color", "depth")
+        for lap in range(3)
+    ]
+    pairs = play(pairer, *streams)
+    assert [color and depth[0] - color[0] for color, depth in pairs] == [offset_ms * MS] * 27

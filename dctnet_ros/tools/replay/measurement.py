@@ -158,7 +158,7 @@ class Measurement:
         keys = (RECEIVED + "rgb", RECEIVED + "depth", PAIRS, PUBLISHED)
         colors, depths, pairs, published = (round(after[key] - before[key]) for key in keys)
         alone = round(after[DEPTH_ONLY] - before[DEPTH_ONLY])
-        pairs, published = pairs - alone, published - alone
+        pairs, published = pairs - alone, max(published - alone, self.frames_out)
         sent = self.frames_in - self.damaged
         unpaired = depths - pairs  # With those that still wait for a partner.
         # The node can't tell colour that went astray from colour that the bag lacks.
@@ -167,7 +167,9 @@ class Measurement:
             "damaged": self.damaged,
             "not_received": sent - depths + orphaned,
             **{
-                cause: min(count, pairs - published)  # Depth that went alone is counted below.
+                cause: min(
+                    count, max(0, pairs - self.frames_out)
+                )  # Depth that went alone is counted below.
                 for cause, count in drops_between(before, after).items()
             },
             "unpaired": unpaired - orphaned,
