@@ -14,7 +14,6 @@ from dctnet_ros.guard.labels import EDGE_REMOVED, MEASURED, NO_DATA
 from dctnet_ros.guard.resolution import (
     DIRECTIONS,
     Bytes,
-    Flags,
     Pixels,
     Real,
     Reals,
@@ -27,7 +26,7 @@ from dctnet_ros.guard.resolution import (
     place_of,
     rings,
 )
-from dctnet_ros.guard.survey import MIXED, SLOPE
+from dctnet_ros.guard.survey import EDGE, LEVEL, MIXED, SLOPE, SPECK
 from dctnet_ros.jit import compiled
 
 _NEARBY_SENSOR_PX = 2
@@ -36,6 +35,7 @@ _NEARBY = rings(_NEARBY_RINGS)
 _THIN_SENSOR_PX = 4
 _CLEAR_STEPS = 1.25  # How far a thin object stands before its background, in least steps.
 _BEHIND_CLEAR = 4  # Times that, behind a nearer neighbour. Any less may be one curved surface.
+_STEEPEST_STEP = 0.1
 _NOWHERE, _SETTLED, _UNSOUGHT = -1, -2, -3
 
 
@@ -56,7 +56,7 @@ def restore_erased(
     found_at = np.full(pixels.size, _NOWHERE)
     images: list[NDArray[Any]] = [sensor_m, kinds, depth_m, labels, confidence]
     # Mending one pixel can take away the place where another was found.
-    while (lost := pixels[_search(sensor_m, kinds, pixels, resolution, depth_m, found_at)]).size:
+    while (lost := _search(sensor_m, kinds, pixels, resolution, depth_m, found_at)).size:
         _put_back(lost, resolution, allowed, *(image.reshape(-1) for image in images))
 
 
@@ -74,9 +74,9 @@ def _search(
     resolution: Resolution,
     depth_m: Reals,
     found_at: Pixels,
-) -> Flags:
-    """Marks the pixels to mend. Notes in `found_at` where the others' measurements are found."""
-    lost = np.zeros(pixels.size, np.bool_)
+) -> Pixels:
+    """The pixels to mend. Notes in `found_at` where the others' measurements are found."""
+    lost, count = np.empty_like(pixels), 0
     width, answers_m = kinds.shape[1], depth_m.reshape(-1)
     last_pixel, last_m, is_thin, place = 0, Real(0), False, _NOWHERE
     for i in range(pixels.size):
@@ -93,16 +93,42 @@ def _search(
         # Along a row of one footprint, what was found for the last pixel holds for this one.
         is_twin = pixels[i] == last_pixel + 1 and own_m == last_m and x % resolution.pitch_px > 0
         if not is_twin:
-            may_be_thin = not is_mixed and kinds[y, x] != SLOPE
+            may_be_thin = kinds[y, x] in (EDGE, SPECK) or (
+                kinds[y, x] == LEVEL and _has_a_gap_beside(sensor_m, y, x, resolution)
+            )
             is_thin, place = may_be_thin and _is_thin(sensor_m, y, x, resolution), _UNSOUGHT
         last_pixel, last_m = pixels[i], own_m
         if is_thin:
-            lost[i] = True
+            lost[count], count = pixels[i], count + 1
         elif not answer_m <= own_m + own_m * most_behind(resolution, own_m):
             if place == _UNSOUGHT or (place >= 0 and x - place % width > _reach_px(resolution)):
                 place = _find(depth_m, y, x, own_m, limit_m, resolution)
-            lost[i], found_at[i] = place == _NOWHERE, _SETTLED if place == _NOWHERE else place
-    return lost
+            if place != _NOWHERE:
+                found_at[i] = place
+                continue
+            target = _likest(sensor_m, kinds, depth_m, y, x, resolution)
+            lost[count], count = target, count + 1
+            found_at[i] = _SETTLED if target == pixels[i] else target
+    return lost[:count]
+
+
+@compiled
+def _likest(
+    sensor_m: Reals, kinds: Bytes, depth_m: Reals, y: int, x: int, resolution: Resolution
+) -> int:
+    """The pixel to mend: this one, or on a slope the one whose answer is most like its measurement.
+
+    A steep floor can step over a measurement from one row to the next, and then one row will do.
+    """
+    own_m, width = sensor_m[y, x], sensor_m.shape[1]
+    likest, least_m = y * width + x, own_m * _STEEPEST_STEP
+    for ray in range(4 if kinds[y, x] == SLOPE else 0):
+        for away in range(min(resolution.stride_px, _reach_px(resolution))):
+            row, column = y + away * DIRECTIONS[ray][0], x + away * DIRECTIONS[ray][1]
+            off_m = abs(depth_at(depth_m, row, column) - own_m)
+            if off_m < least_m and sensor_m[row, column] == own_m and kinds[row, column] == SLOPE:
+                likest, least_m = row * width + column, off_m
+    return int(likest)
 
 
 @compiled
@@ -127,6 +153,18 @@ def _find(
         if abs(depth_at(depth_m, y + down, x + right) - own_m) <= limit_m:
             return int((y + down) * depth_m.shape[1] + x + right)
     return _NOWHERE
+
+
+@compiled
+def _has_a_gap_beside(sensor_m: Reals, y: int, x: int, resolution: Resolution) -> bool:
+    """Whether a close neighbour is farther or unmeasured. It spares a noisy wall the next test."""
+    farthest_m = sensor_m[y, x] * (1 + least_step(resolution, sensor_m[y, x]))
+    has_a_gap = False
+    for ray in range(len(DIRECTIONS)):
+        away = resolution.stride_px if ray < 4 else resolution.pitch_px
+        down, right = away * DIRECTIONS[ray][0], away * DIRECTIONS[ray][1]
+        has_a_gap |= not depth_at(sensor_m, y + down, x + right) < farthest_m
+    return has_a_gap
 
 
 @compiled

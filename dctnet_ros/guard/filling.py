@@ -59,7 +59,8 @@ def fill(
 
     if pair.in_view is not None:
         holes = holes[pair.in_view.ravel()[holes]]
-    rgb = np.ascontiguousarray(pair.rgb)
+    rgb = pair.rgb.view()
+    rgb.flags.writeable = False  # Else a read-only image would compile the kernels a second time.
 
     def confirm(pixels: Pixels, only_narrow: bool, most_mismatch: float) -> Pixels:
         images = answer.refined_m, rgb, pair.depth_m, kinds

@@ -28,6 +28,7 @@ AS_MEASURED = Real(0.6)
 """The chance that a measurement is right where the network disagrees, noise apart."""
 _SNAP_TOLERANCES = 4  # An answer this close to a surface is moved onto it.
 _NEARBY = rings(3)
+_ADJACENT = len(rings(1))
 
 
 @compiled
@@ -85,6 +86,10 @@ def _closest_surface(
         if abs(answer_m - other_m) < limit_m:
             return other_m
         closest_m = other_m if abs(answer_m - other_m) < abs(answer_m - closest_m) else closest_m
+        if i < _ADJACENT and kind == SLOPE and kinds[y, x] == SLOPE:
+            step = abs(1 / other_m - 1 / sensor_m[y, x])
+            if abs(1 / answer_m - 1 / sensor_m[y, x]) < step / 2:
+                return answer_m  # The slope passes through that depth within this measurement.
         slope_is_nearer |= (kind == SLOPE) & (other_m < answer_m)
         slope_is_farther |= (kind == SLOPE) & (other_m > answer_m)
     return answer_m if slope_is_nearer & slope_is_farther else closest_m

@@ -23,7 +23,7 @@ RIGHT_WITHIN = Real(0.02)
 """A depth this close to the truth is right, and two depths this close lie on one surface."""
 _DEVIATIONS = Real(4)
 _BEHIND = Real(0.028)  # A little under 3 %, so that the rule outlasts rounding to millimetres.
-_BEHIND_FUSED = Real(0.018)  # Fusion may have used up the rest, by moving the measurement.
+_BEHIND_FUSED = Real(0.0158)  # Fusion may have used up the rest, by moving the measurement.
 _BEHIND_DEVIATIONS = Real(2)
 _HALF_NORMAL_WIDTH = Real(1.25)  # Deviations that would hold all of it at its peak density.
 

@@ -17,6 +17,7 @@ from dctnet_ros.guard.resolution import (
     Real,
     Reals,
     Resolution,
+    least_step,
     resolution_of,
     tolerance,
 )
@@ -112,7 +113,9 @@ def _start(
         depth_m[i] = value_m if has_depth else Real(np.nan)
         confidence[i] = chance if has_depth else Real(0)
         agrees = own_m - value_m <= own_m * tolerance(resolution, own_m)
-        agrees &= value_m - own_m <= own_m * found_within(resolution, own_m)
+        agrees &= value_m - own_m <= own_m * max(
+            found_within(resolution, own_m), Real(0.5) * least_step(resolution, own_m)
+        )
         unsure = (kind >= EDGE) & (chance < DOUBTFUL)
         is_fillable = (label == NO_DATA) & (squared_px[i] <= reach_squared_px)
         suspects[i] = is_fillable | ((kind != ABSENT) & (~agrees | unsure | (kind == MIXED)))

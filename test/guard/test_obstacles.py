@@ -17,7 +17,8 @@ def wall(depth_m=3.0, side=32):
 
 
 def share_kept(found_m, truth_m, value_m, magnification):
-    return near(found_m[enlarged(truth_m, magnification) == np.float32(value_m)], value_m).mean()
+    on_it_m = found_m[enlarged(truth_m, magnification) == np.float32(value_m)]
+    return (np.abs(on_it_m / value_m - 1) < 0.03).mean()
 
 
 @pytest.mark.parametrize(("magnification", "width"), [(1, 3), (2, 2), (4, 1)])

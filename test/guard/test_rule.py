@@ -108,6 +108,18 @@ def test_a_plane_is_kept_at_any_angle(seed):
     assert (output.depth_m == truth_m)[8:-8, 8:-8].mean() > 0.99
 
 
+@pytest.mark.parametrize("magnification", [2, 4, 8])
+def test_a_floor_near_the_horizon_is_left_as_the_network_has_it(magnification):
+    def floor_m(scale):
+        below_horizon_px = ((np.arange(128 // scale) + 0.5) * scale - 32).clip(1e-3)
+        return np.tile(np.minimum(104 / below_horizon_px, 10)[:, None], 64 // scale)
+
+    truth_m = floor_m(1)
+    output, pair = guarded(painted(truth_m, 1), noisy(floor_m(magnification)), lambda *_: truth_m)
+    assert (np.abs(output.depth_m / truth_m - 1) < 0.05)[truth_m < 6].all()
+    assert erased(output.depth_m, pair) == 0
+
+
 def cliffs(depth_m):
     return sum((np.abs(np.diff(np.log(depth_m), axis=axis)) > 0.03).sum() for axis in (0, 1))
 
