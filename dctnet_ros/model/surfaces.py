@@ -19,6 +19,7 @@ NOISE_WIDTHS = 3
 """Standard deviations within which depths may differ by noise alone."""
 ONE_SURFACE = 0.01
 """Candidates within this in log depth, and the noise, may be blended under the guard."""
+_SLOW = 0.1  # One step of the optimiser would otherwise move all depth by millimetres.
 _BAND_SCALE = 16  # A band's terms must grow large.
 
 
@@ -69,6 +70,8 @@ class CellReader(nn.Module):
         super().__init__()
         self.sampler = CellSampler(PLACES)
         self.smoothings = Smoothings()
+        self.scale_error = nn.Parameter(torch.zeros(()))
+        """In log depth. Fine-tuning on a real sensor learns it."""
         self._neighbours = neighbours
         self.candidate_count = neighbours + len(SMOOTHINGS) + 3
 
@@ -89,7 +92,8 @@ class CellReader(nn.Module):
         # The cell's last pixel comes just before the neighbours.
         nearby = samples[:, PIXELS - 1 : PIXELS + self._neighbours]
         levels = ((torch.cat([levels, middle], 1) - middle) / spread).clamp(-1, 1)
-        return Cells(middle, own, noise, spread, torch.cat([nearby, levels], 1), features)
+        error = _SLOW * self.scale_error
+        return Cells(middle - error, own - error, noise, spread, torch.cat([nearby, levels], 1), features)
 
 
 class Interpolation(Float32Module):

@@ -76,6 +76,14 @@ class _Canvas:
         facing += cv2.Sobel(relief, -1, 0, 1, scale=self.light[1] / 8)
         return _scaled(texture, 1 + 0.6 * np.tanh(facing))
 
+    def _shade_rim(self, texture: Image, inside: Image) -> Image:
+        """A surface that curves away at its outline is darker there, or catches the light."""
+        inset = cv2.distanceTransform(inside.view(np.uint8), cv2.DIST_L2, 3).clip(0, self.size)
+        width_px = log_uniform(self.rng, 1, 7)
+        rim = np.exp(-(((inset - self.rng.uniform(0, width_px)) / width_px) ** 2))
+        rim *= self.rng.normal(-0.1, 0.25) + 0.25 * smooth_noise(self.rng, inside.shape, 24)
+        return _scaled(texture, np.exp(rim).astype(np.float32))
+
     def add_object(self, side_px: int, gap: float) -> None:
         """An object `gap` nearer than what is behind it. A gap of 0 paints a flat decal."""
         rng = self.rng
@@ -97,6 +105,7 @@ class _Canvas:
             _blend(rgb, 0.5 * rgb if is_shadow else texture, blurred(opacity, softness_px))
             return
         relief = self._relief(inside)
+        texture = self._shade_rim(texture, inside) if chance(rng, 0.45) else texture
         level = float(rng.choice(nearness[inside])) * (1 + gap)
         surface = (level * (1 + relief)).clip(_FARTHEST)
         in_front = surface > nearness

@@ -127,6 +127,9 @@ def sensor_sample(rng: Rng, rgb: Image, truth_m: Image, size: int) -> Sample:
             sensor_m = blurred(sensor_m, 0.3 * magnification)
         magnification = 1.0
     sample = make_sample(rgb, sensor_m, truth_m, noise, magnification, gain)
+    # Real foregrounds are often busier than their backgrounds, which looks like overhang.
+    sample["edge_overhang"] += rng.normal(0.06, 0.07)
+    sample["edge_agreement"] *= np.exp(rng.normal(-0.04, 0.1))
     if obstacle is not None:
         sample["weight"][obstacle & (sample["weight"] > 0)] = 3 * ORDINARY_WEIGHT
     # Depth in the colour's own view lines up with the cells. Reprojected depth does not.
