@@ -93,7 +93,9 @@ class CellReader(nn.Module):
         nearby = samples[:, PIXELS - 1 : PIXELS + self._neighbours]
         levels = ((torch.cat([levels, middle], 1) - middle) / spread).clamp(-1, 1)
         error = _SLOW * self.scale_error
-        return Cells(middle - error, own - error, noise, spread, torch.cat([nearby, levels], 1), features)
+        return Cells(
+            middle - error, own - error, noise, spread, torch.cat([nearby, levels], 1), features
+        )
 
 
 class Interpolation(Float32Module):

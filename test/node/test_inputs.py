@@ -71,19 +71,20 @@ def test_grey_images(node):
     assert_right(node.exchange(frame(rgb=image(RGB[..., 0], "mono8"))))
 
 
-def test_depth_encodings_give_the_same_depth(node):
+def test_depth_encodings_give_the_same_depth(running_node):
+    """Without fusion, under which no two frames of a stream are treated alike."""
     holed_m, holed_mm = DEPTH_M.copy(), DEPTH_MM.copy()
     holed_m[:8, :8], holed_mm[:8, :8] = np.nan, 0
-    clean, *others = (
-        pixels_of(node.exchange(frame(depth=depth))["image"])
-        for depth in (
-            image(holed_mm, "16UC1"),
-            image(holed_mm, "mono16"),
-            image(holed_m, "32FC1"),
-            image(holed_mm.astype(">u2"), "16UC1", is_bigendian=1),
-            image(holed_m.astype(">f4"), "32FC1", is_bigendian=1),
-        )
+    depths = (
+        image(holed_mm, "16UC1"),
+        image(holed_mm, "mono16"),
+        image(holed_m, "32FC1"),
+        image(holed_mm.astype(">u2"), "16UC1", is_bigendian=1),
+        image(holed_m.astype(">f4"), "32FC1", is_bigendian=1),
     )
+    with running_node({"temporal": False}) as node:
+        node.stream(frame())
+        clean, *others = (pixels_of(node.exchange(frame(depth=each))["image"]) for each in depths)
     for other in others:
         np.testing.assert_allclose(other, clean, rtol=1e-5)
 
