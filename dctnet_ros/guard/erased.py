@@ -88,13 +88,16 @@ def _search(
         if found_at[i] != _NOWHERE and abs(answers_m[found_at[i]] - own_m) <= limit_m:
             continue
         found_at[i] = _SETTLED
-        if answer_m <= own_m + limit_m or (is_mixed and np.isnan(answer_m)):
+        step_m, nearer_m = own_m * least_step(resolution, own_m), own_m - answer_m
+        is_as_measured = abs(nearer_m) <= min(limit_m, step_m / 2)
+        if is_as_measured or nearer_m > 2 * step_m or (is_mixed and np.isnan(answer_m)):
             continue
         # Along a row of one footprint, what was found for the last pixel holds for this one.
         is_twin = pixels[i] == last_pixel + 1 and own_m == last_m and x % resolution.pitch_px > 0
         if not is_twin:
             may_be_thin = kinds[y, x] in (EDGE, SPECK) or (
-                kinds[y, x] == LEVEL and _has_a_gap_beside(sensor_m, y, x, resolution)
+                kinds[y, x] == LEVEL
+                and (not nearer_m > -step_m or _has_a_gap_beside(sensor_m, y, x, resolution))
             )
             is_thin, place = may_be_thin and _is_thin(sensor_m, y, x, resolution), _UNSOUGHT
         last_pixel, last_m = pixels[i], own_m

@@ -23,10 +23,11 @@ from dctnet_ros.guard.survey import ABSENT, EDGE, LEVEL, MIXED, SLOPE, SPECK
 from dctnet_ros.jit import compiled
 
 DOUBTFUL = Real(0.5)
-"""At a depth edge, an answer goes if its confidence is under this share of what noise allows."""
+"""An answer that moves a depth edge needs this share of the confidence that noise allows."""
 AS_MEASURED = Real(0.6)
 """The chance that a measurement is right where the network disagrees, noise apart."""
 _SNAP_TOLERANCES = 4  # An answer this close to a surface is moved onto it.
+_HELD_TOLERANCES = 3
 _NEARBY = rings(3)
 _ADJACENT = len(rings(1))
 
@@ -47,8 +48,15 @@ def remove_invented(
         y, x = place_of(pixel, kinds.shape[1])
         own_m, answer_m, kind = sensor_m[y, x], depth_m[y, x], kinds[y, x]
         chance = chance_within_noise(resolution, own_m)
-        doubted = kind >= EDGE and confidence[y, x] < DOUBTFUL * chance
         limit_m = min(own_m, abs(answer_m)) * tolerance(resolution, own_m)
+        is_noisy = kind == LEVEL and tolerance(resolution, own_m) > RIGHT_WITHIN
+        if is_noisy and abs(answer_m - own_m) < _HELD_TOLERANCES * limit_m:
+            # Holding the answer within bounds gives a noisy wall neither holes nor cliffs.
+            farthest_m = own_m + own_m * most_behind(resolution, own_m)
+            depth_m[y, x] = min(max(answer_m, own_m - limit_m), farthest_m)
+            continue
+        is_as_measured = kind != MIXED and abs(answer_m - own_m) < limit_m
+        doubted = kind >= EDGE and confidence[y, x] < DOUBTFUL * chance and not is_as_measured
         is_twin = pixel == last_pixel + 1 and sensor_m[y, x - 1] == own_m and x % pitch > 0
         if not (is_twin and abs(answer_m - surface_m) < limit_m):
             surface_m = _closest_surface(sensor_m, kinds, y, x, answer_m, limit_m, pitch)
@@ -59,15 +67,10 @@ def remove_invented(
             depth_m[y, x], labels[y, x], confidence[y, x] = np.nan, EDGE_REMOVED, 0
         elif not (off_m < limit_m or is_near_both):
             surface_m = surface_m if off_m < _SNAP_TOLERANCES * limit_m else own_m
-            # The answer fades into the measurement, so that a noisy wall gets no cliff.
+            # The answer fades into the measurement, so that no cliff opens here.
             kept_m = max(0, 2 * limit_m - abs(answer_m - surface_m))
             depth_m[y, x] = surface_m + (kept_m if answer_m > surface_m else -kept_m)
             confidence[y, x] = AS_MEASURED * chance
-        if kind == LEVEL and tolerance(resolution, own_m) > RIGHT_WITHIN:
-            # On a noisy wall, holding the answer back spares it a spike from the other rule.
-            farthest_m = own_m + own_m * most_behind(resolution, own_m)
-            if farthest_m < depth_m[y, x] < farthest_m + limit_m:
-                depth_m[y, x] = farthest_m
 
 
 @compiled

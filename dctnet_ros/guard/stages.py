@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from dctnet_ros.guard.cliffs import ease_cliffs
 from dctnet_ros.guard.erased import found_within, restore_erased
 from dctnet_ros.guard.filling import fill
-from dctnet_ros.guard.invented import DOUBTFUL, remove_invented
+from dctnet_ros.guard.invented import remove_invented
 from dctnet_ros.guard.labels import FILLED, MEASURED, NO_DATA, NO_RETURN, TOO_CLOSE
 from dctnet_ros.guard.limits import Limits
 from dctnet_ros.guard.resolution import (
@@ -116,7 +116,8 @@ def _start(
         agrees &= value_m - own_m <= own_m * max(
             found_within(resolution, own_m), Real(0.5) * least_step(resolution, own_m)
         )
-        unsure = (kind >= EDGE) & (chance < DOUBTFUL)
+        has_drifted = abs(value_m - own_m) > own_m * Real(0.5) * least_step(resolution, own_m)
+        unsure = (kind >= EDGE) & has_drifted
         is_fillable = (label == NO_DATA) & (squared_px[i] <= reach_squared_px)
         suspects[i] = is_fillable | ((kind != ABSENT) & (~agrees | unsure | (kind == MIXED)))
     return suspects

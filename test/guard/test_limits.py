@@ -37,10 +37,12 @@ def test_depth_out_of_range_is_unknown(dense):
     assert not result.confidence[np.isnan(result.depth_m)].any()
 
 
-def test_by_default_doubt_removes_pixels_at_depth_edges_alone():
-    output, _ = guarded(painted(STEPS_M, 2), noisy(STEPS_M), confidence=0.2)
-    removed = np.flatnonzero((output.labels == Label.EDGE_REMOVED).any(0))
-    assert removed.tolist() == [22, 23, 24, 25, 46, 47, 48, 49]
+def test_by_default_doubt_removes_only_answers_that_move_a_depth_edge():
+    def widens(depth_m, _):
+        return np.minimum(depth_m, np.roll(depth_m, 1, 1))
+
+    output, _ = guarded(painted(STEPS_M, 2), noisy(STEPS_M), widens, confidence=0.2)
+    assert np.flatnonzero(np.isnan(output.depth_m).any(0)).tolist() == [24, 48]
 
 
 def test_a_least_confidence_removes_all_that_is_below_it():
