@@ -32,8 +32,10 @@ _NOISE_BEND = Real(0.05)
 """A bend of fewer deviations is taken for noise, and is smoothed."""
 
 _MAX_MOVE = Real(0.007)
-"""The share of depth by which a sample may move unless its noise is larger. The guard sees only
-fused depth, and leaves this much room so that its rule holds against the measurement."""
+"""The share of depth by which a quiet sensor's sample may move. The guard sees only fused depth,
+and leaves this much room so that its rule holds against the measurement."""
+_QUIET = Real(0.014)
+"""Past this noise the guard's rule widens, and so does the limit, by a whole gate's worth."""
 
 _PROBES = 1500
 _NOISE_BANDS = 6
@@ -81,7 +83,7 @@ class Fusion:
         patch_noise = self._patch_noise.update(depths_m, patches[probes], white)
         fused_m = _blend(depth_m, excess, weights, patches, patch_noise)
         self._history.keep(fused_m, weights)
-        _limit_moves(depth_m, fused_m, Real(noise.share), Real(noise.share_per_m))
+        _limit_moves(depth_m, fused_m, sample_noise)
         return Fused(fused_m, float(np.mean(1 / weights[probes])) ** 0.5)
 
     def _restart(self, depth_m: Image) -> Fused:
@@ -204,9 +206,14 @@ def _blend(depth_m: Image, excess: Image, weights: Image, patches: Image, noise:
 
 
 @compiled
-def _limit_moves(depth_m: Image, fused_m: Image, noise: Real, noise_per_m: Real) -> None:
-    depths, fused = depth_m.reshape(-1), fused_m.reshape(-1)
-    for i in range(depths.size):
-        z = depths[i]
-        limited = clamp(fused[i], z * (Real(1) - _MAX_MOVE), z * (Real(1) + _MAX_MOVE))
-        fused[i] = limited if noise + noise_per_m * z < _MAX_MOVE else fused[i]
+def _limit_moves(depth_m: Image, fused_m: Image, noise: Curve) -> None:
+    deviations = np.empty(depth_m.shape[1], Real)
+    for y in range(len(depth_m)):
+        depths, fused = depth_m[y], fused_m[y]
+        _along(noise, depths, deviations)
+        for x in range(depths.size):
+            most_m = depths[x] * (
+                _MAX_MOVE + _SAMPLE_GATE[1] * max(deviations[x] - _QUIET, Real(0))
+            )
+            limited = clamp(fused[x], depths[x] - most_m, depths[x] + most_m)
+            fused[x] = limited if depths[x] < np.inf and depths[x] > 0 else fused[x]
