@@ -89,6 +89,11 @@ def decompress(payload: NDArray[np.uint8]) -> NDArray[Any]:
     check_size(width, height, f"the {read_header.format} image")
     if read_header is JpegImageFile and _JPEG_END not in file.read():
         raise damaged  # OpenCV 4 would make up the missing rows.
+    return decode_checked(payload, damaged)
+
+
+def decode_checked(payload: NDArray[np.uint8], damaged: InputError) -> NDArray[Any]:
+    """The pixels of a payload whose size is known to be within the limit."""
     try:
         image = cv2.imdecode(payload, cv2.IMREAD_UNCHANGED)
     except cv2.error:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from dctnet_ros.camera.arrays import MAX_PIXELS, check_size, is_known, to_metres
 from dctnet_ros.camera.codecs import encode_millimetres, stored_to_rgb
-from dctnet_ros.camera.compression import decompress, decompress_depth
+from dctnet_ros.camera.compression import decode_checked, decompress, decompress_depth
 from dctnet_ros.errors import InputError
 
 COLOR_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp")
@@ -105,13 +105,7 @@ def _tiff_pixels(payload: NDArray[np.uint8]) -> NDArray[Any]:
     except Exception:  # On a damaged file, the parser raises errors of any type.
         raise damaged from None
     check_size(*size, "the TIFF image")
-    try:
-        image = cv2.imdecode(payload, cv2.IMREAD_UNCHANGED)
-    except cv2.error:
-        raise damaged from None
-    if image is None:
-        raise damaged
-    return image
+    return decode_checked(payload, damaged)
 
 
 def _npy_pixels(path: Path) -> NDArray[Any]:

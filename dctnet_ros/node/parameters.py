@@ -18,7 +18,7 @@ from rclpy.parameter import Parameter
 
 from dctnet_ros.errors import InputError
 from dctnet_ros.settings import Settings
-from dctnet_ros.settings.rules import Choice, Count, Number
+from dctnet_ros.settings.rules import Count, Number, OneOf
 
 # These need a new model, engine or subscription. The others apply from the next frame on.
 _FIXED = re.compile(
@@ -83,6 +83,6 @@ def _describe(description: str, rule: object) -> ParameterDescriptor:
     if isinstance(rule, Count):
         descriptor.type = ParameterType.PARAMETER_INTEGER
         descriptor.integer_range = [IntegerRange(from_value=rule.low, to_value=rule.high, step=1)]
-    if isinstance(rule, Choice):
+    if isinstance(rule, OneOf):
         descriptor.additional_constraints = "one of " + ", ".join(filter(None, rule.options))
     return descriptor

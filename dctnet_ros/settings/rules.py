@@ -64,7 +64,7 @@ class Pose:
 
 
 @dataclass(frozen=True)
-class Choice:
+class OneOf:
     options: tuple[str, ...]
 
     def check(self, value: object) -> str:
@@ -88,7 +88,7 @@ class NameOrPath:
 
 
 @dataclass(frozen=True)
-class Topic:
+class TopicName:
     optional: bool = False
 
     def check(self, value: object) -> str:

@@ -15,15 +15,15 @@ from dctnet_ros.model.signature import MAX_LAMBDA_GAIN
 from dctnet_ros.runtime.select import BACKENDS
 from dctnet_ros.settings import files
 from dctnet_ros.settings.rules import (
-    Choice,
     Count,
     Flag,
     NameOrPath,
     Number,
     Numbers,
+    OneOf,
     Pose,
     Rule,
-    Topic,
+    TopicName,
 )
 
 if TYPE_CHECKING:
@@ -46,12 +46,12 @@ class Settings:
     """Checked parameters. Making one with a bad value raises InputError with the reason."""
 
     camera: str = _parameter(
-        "", Choice(("", *files.PRESETS)), "The preset that gives the other parameters' defaults"
+        "", OneOf(("", *files.PRESETS)), "The preset that gives the other parameters' defaults"
     )
     model: str = _parameter(
         "default", NameOrPath(), "A model's name, or the path of its graph or weights"
     )
-    backend: str = _parameter("auto", Choice(tuple(BACKENDS)), "What runs the network")
+    backend: str = _parameter("auto", OneOf(tuple(BACKENDS)), "What runs the network")
     lambda_gain: float = _parameter(
         1.0, Number(0.0, MAX_LAMBDA_GAIN), "Trust in colour edges: 0 ignores them, 1 is as trained"
     )
@@ -69,25 +69,25 @@ class Settings:
         (), Pose(), "The depth frame's pose in the colour frame, in place of TF: x y z qx qy qz qw"
     )
     sync: str = _parameter(
-        "nearest", Choice(("nearest", "message_filters")), "What pairs colour with depth"
+        "nearest", OneOf(("nearest", "message_filters")), "What pairs colour with depth"
     )
     sync_tolerance_s: float = _parameter(
         0.04, Number(0.0, 1.0), "The largest difference between the stamps of a pair"
     )
-    rgb_topic: str = _parameter("rgb/image_raw", Topic(), "The colour image's base topic")
-    depth_topic: str = _parameter("depth/image_raw", Topic(), "The depth image's base topic")
+    rgb_topic: str = _parameter("rgb/image_raw", TopicName(), "The colour image's base topic")
+    depth_topic: str = _parameter("depth/image_raw", TopicName(), "The depth image's base topic")
     rgb_info_topic: str = _parameter(
-        "", Topic(optional=True), "The colour camera_info, when it is not beside the image"
+        "", TopicName(optional=True), "The colour camera_info, when it is not beside the image"
     )
     depth_info_topic: str = _parameter(
-        "", Topic(optional=True), "The depth camera_info, when it is not beside the image"
+        "", TopicName(optional=True), "The depth camera_info, when it is not beside the image"
     )
     rgb_transport: str = _parameter(
-        "raw", Choice(("raw", "compressed", "zstd")), "The colour image's image_transport"
+        "raw", OneOf(("raw", "compressed", "zstd")), "The colour image's image_transport"
     )
     depth_transport: str = _parameter(
         "raw",
-        Choice(("raw", "compressed", "compressedDepth", "zstd", "points")),
+        OneOf(("raw", "compressed", "compressedDepth", "zstd", "points")),
         "The depth's image_transport, or points for an organised PointCloud2",
     )
     rgb_rectified: bool = _parameter(False, Flag(), "The colour image is already undistorted")
