@@ -59,7 +59,7 @@ def test_a_pole_that_colour_does_not_show_is_kept(upsample, pole_m, magnificatio
     assert (np.abs(found_m / pole_m - 1) < 0.03).any(1).mean() >= 0.9
 
 
-@pytest.mark.parametrize("magnification", [1, 2, 4])
+@pytest.mark.parametrize("magnification", [1, 2, 4, 8])
 def test_a_floor_at_a_grazing_angle_is_kept(upsample, magnification):
     def floor_m(scale):
         below_horizon_px = ((np.arange(128 // scale) + 0.5) * scale - 32).clip(1e-3)
