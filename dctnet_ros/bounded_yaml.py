@@ -4,6 +4,8 @@ from typing import Any
 
 import yaml
 
+from dctnet_ros.errors import one_line
+
 MAX_VALUES = 100_000
 
 
@@ -13,7 +15,7 @@ def load_yaml(text: str | bytes) -> Any:
         _count_values(yaml.compose(text, yaml.SafeLoader))
         return yaml.safe_load(text)
     except (yaml.YAMLError, RecursionError, ValueError) as error:
-        raise ValueError(" ".join(str(error).split())) from error
+        raise ValueError(one_line(error)) from error
 
 
 def _count_values(root: yaml.Node | None) -> None:

@@ -15,3 +15,8 @@ class ModelError(DctnetError):
 
 class BackendError(DctnetError):
     """A back end can't start, or gave a result that can't be trusted."""
+
+
+def one_line(error: Exception | str) -> str:
+    """Another library's message, fit to stand in one of ours."""
+    return " ".join(str(error).split())

@@ -14,7 +14,7 @@ from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 from rclpy.utilities import remove_ros_args
 
-from dctnet_ros.errors import DctnetError, InputError
+from dctnet_ros.errors import DctnetError, InputError, one_line
 from dctnet_ros.node.diagnostics import IDLE, PERIOD_S, Diagnostics, forward_logs
 from dctnet_ros.node.inlets import Inlets
 from dctnet_ros.node.intake import Intake
@@ -41,7 +41,7 @@ def run(interrupted: threading.Event) -> None:
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
         node = DctnetNode()
     except (RuntimeError, ValueError) as error:  # Its parser's errors, with C source positions.
-        reason = re.sub(r", at \S+:\d+", "", " ".join(str(error).split()))
+        reason = re.sub(r", at \S+:\d+", "", one_line(error))
         raise InputError(f"ROS can't start: {reason}") from error
     executor = SingleThreadedExecutor()
     worker = None

@@ -13,7 +13,7 @@ import numpy as np
 
 from dctnet_ros.camera.calibration import Calibration
 from dctnet_ros.camera.lens import Camera
-from dctnet_ros.errors import DctnetError, InputError
+from dctnet_ros.errors import DctnetError, InputError, one_line
 from dctnet_ros.motion.report import StreamReport
 from dctnet_ros.node.scheduler import Scheduler, Stage
 from dctnet_ros.runtime.backend import MAX_CPU_THREADS
@@ -185,7 +185,7 @@ def _warm_up(upsample: Upsampler, settings: Settings) -> None:
 
 
 def _describe(error: Exception) -> str:
-    text = " ".join(str(error).split())
+    text = one_line(error)
     return text if isinstance(error, DctnetError) else f"{type(error).__name__}: {text}"
 
 

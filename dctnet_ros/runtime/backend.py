@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from dctnet_ros.errors import BackendError, DctnetError
+from dctnet_ros.errors import BackendError, DctnetError, one_line
 from dctnet_ros.model.signature import Answer, Contract, GraphInputs
 
 Feeds = dict[str, NDArray[Any]]
@@ -114,10 +114,6 @@ def as_feeds(inputs: GraphInputs, size: Size) -> Feeds:
         else np.full(1, value, np.float32)
         for name, value in inputs._asdict().items()
     }
-
-
-def one_line(error: Exception) -> str:
-    return " ".join(str(error).split())
 
 
 def _padded(image: NDArray[Any], size: Size) -> NDArray[Any]:

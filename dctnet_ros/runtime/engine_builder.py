@@ -10,8 +10,8 @@ from polygraphy import config, mod
 from polygraphy.backend.trt import CreateConfig, engine_bytes_from_network, network_from_onnx_bytes
 from polygraphy.logger import G_LOGGER
 
-from dctnet_ros.errors import BackendError
-from dctnet_ros.runtime.backend import Precision, Size, one_line
+from dctnet_ros.errors import BackendError, one_line
+from dctnet_ros.runtime.backend import Precision, Size
 from dctnet_ros.runtime.engine_cache import CachedEngine, EngineKey
 from dctnet_ros.runtime.engine_graph import engine_graph
 from dctnet_ros.runtime.graph import Graph
@@ -39,7 +39,7 @@ class _Relay(logging.Handler):
         self.errors: deque[str] = deque(maxlen=3)
 
     def emit(self, record: logging.LogRecord) -> None:
-        text = " ".join(record.getMessage().split())
+        text = one_line(record.getMessage())
         logger.warning("TensorRT: %s", text)
         if record.levelno >= logging.ERROR:
             self.errors.append(text)

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import onnxruntime
 
-from dctnet_ros.errors import ModelError
+from dctnet_ros.errors import ModelError, one_line
 from dctnet_ros.model.catalog import GRAPH_SUFFIX, digest
 from dctnet_ros.model.signature import Contract
-from dctnet_ros.runtime.backend import Size, one_line
+from dctnet_ros.runtime.backend import Size
 
 CPU = ["CPUExecutionProvider"]
 _LOG_FATAL_ONLY = 4  # Failures reach us as exceptions.

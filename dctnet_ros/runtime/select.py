@@ -5,10 +5,10 @@ import logging
 from pathlib import Path
 from typing import Any
 
-from dctnet_ros.errors import BackendError, InputError
+from dctnet_ros.errors import BackendError, InputError, one_line
 from dctnet_ros.model.catalog import GRAPH_SUFFIX, resolve
 from dctnet_ros.model.signature import Answer, GraphInputs
-from dctnet_ros.runtime.backend import Backend, StartError, one_line
+from dctnet_ros.runtime.backend import Backend, StartError
 
 BACKENDS = ("auto", "tensorrt", "onnxruntime", "torch")
 

@@ -9,7 +9,7 @@ from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
-from dctnet_ros.errors import DctnetError, InputError
+from dctnet_ros.errors import DctnetError, InputError, one_line
 from dctnet_ros.recordings.bags.messages import Record, Topic, deserialize
 from dctnet_ros.recordings.bags.ros1 import Ros1File
 from dctnet_ros.recordings.bags.ros2 import STORAGE_SUFFIXES, Ros2File, storage_files
@@ -119,6 +119,6 @@ def _blaming(path: Path) -> Iterator[None]:
     except Exception as error:
         if getattr(error, "errno", None) in (errno.EACCES, errno.ENOSPC, errno.EMFILE):
             raise
-        cause = " ".join(str(error).split()).rstrip(".") or type(error).__name__
+        cause = one_line(error).rstrip(".") or type(error).__name__
         repair = f"; `{REPAIRS[path.suffix]}` may save part" if path.suffix in REPAIRS else ""
         raise InputError(f"{path} is cut short or damaged ({cause}){repair}") from error
