@@ -16,7 +16,7 @@ from dctnet_ros.camera.lens import Camera
 from dctnet_ros.errors import DctnetError, InputError, one_line
 from dctnet_ros.motion.report import StreamReport
 from dctnet_ros.node.scheduler import Scheduler, Stage
-from dctnet_ros.runtime.backend import MAX_CPU_THREADS
+from dctnet_ros.parallel import MAX_THREADS
 from dctnet_ros.settings import Settings
 from dctnet_ros.stream.counters import DROPPED, Counters
 from dctnet_ros.stream.plausibility import Watch, doubts
@@ -55,7 +55,7 @@ class Worker:
         """Why the node can't go on."""
         self.stream: StreamReport | None = None
         self._counters, self._send = counters, publish
-        self._has_spare_cores = len(os.sched_getaffinity(0)) > MAX_CPU_THREADS
+        self._has_spare_cores = len(os.sched_getaffinity(0)) > MAX_THREADS
         self._scheduler = Scheduler(self._can_overlap, self._count_drop)
         self._watch = Watch()
         self._findings: list[str] = []

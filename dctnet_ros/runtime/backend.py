@@ -19,7 +19,6 @@ Runner = Callable[[Feeds], Answer]
 
 Precision = Literal["fp16", "fp32"]
 
-MAX_CPU_THREADS = 8
 _MIN_SIDE = 16  # The paper's attention block needs 15 pixels.
 
 

@@ -1,11 +1,10 @@
 """ONNX Runtime on the CPU: the back end without a GPU, and the reference for those with one."""
 
-import os
-
 import onnxruntime
 
 from dctnet_ros.model.signature import Answer
-from dctnet_ros.runtime.backend import MAX_CPU_THREADS, Feeds, FixedSizeBackend, Runner, Size
+from dctnet_ros.parallel import thread_count
+from dctnet_ros.runtime.backend import Feeds, FixedSizeBackend, Runner, Size
 from dctnet_ros.runtime.graph import CPU, Graph, options_for
 
 
@@ -15,7 +14,7 @@ class OnnxBackend(FixedSizeBackend):
 
     def __init__(self, graph: Graph) -> None:
         super().__init__(
-            f"ONNX Runtime {onnxruntime.__version__} on {_thread_count()} CPU threads",
+            f"ONNX Runtime {onnxruntime.__version__} on {thread_count()} CPU threads",
             graph.contract,
         )
         self._graph = graph
@@ -26,7 +25,7 @@ class OnnxBackend(FixedSizeBackend):
 
 def onnx_runner(onnx: bytes, size: Size) -> Runner:
     options = options_for(size)
-    options.intra_op_num_threads = _thread_count()
+    options.intra_op_num_threads = thread_count()
     # Threads spin between operators, but between frames they leave the cores to DDS.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     # Both would keep more memory than the arena does alone, and neither makes the graph faster.
@@ -39,8 +38,3 @@ def onnx_runner(onnx: bytes, size: Size) -> Runner:
         return Answer(*session.run(Answer._fields, {name: feeds[name] for name in names}))
 
     return run
-
-
-def _thread_count() -> int:
-    """The cores that this process may use. ONNX Runtime's default counts the whole machine's."""
-    return min(len(os.sched_getaffinity(0)), MAX_CPU_THREADS)
