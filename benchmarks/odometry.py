@@ -13,15 +13,15 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
 import numpy as np
 import open3d as o3d
 import pyrealsense2 as rs
 import typer
 from scipy.spatial.transform import Rotation, Slerp
+from sdk_filters import Depth, through_librealsense
 
-from dctnet_ros.camera.codecs import encode_millimetres
 from dctnet_ros.camera.lens import Camera
 from dctnet_ros.recordings import LoadedFrame, open_source
 from dctnet_ros.settings import Settings
@@ -30,37 +30,6 @@ from dctnet_ros.tools.report import Table, write_json
 FARTHEST_M = 4.0
 ICP_VOXELS_M = (0.08, 0.04, 0.02)
 STRETCH_FRAMES = 10
-
-
-class Depth(NamedTuple):
-    stamp_s: float
-    """The instant that it shows."""
-    metres: np.ndarray
-
-
-def through_librealsense(depths: list[Depth], camera: Camera) -> Iterator[Depth]:
-    """A software device feeds the SDK's own filters, so no camera is needed."""
-    device, lens, stream = rs.software_device(), rs.intrinsics(), rs.video_stream()
-    (lens.fx, _, lens.ppx), (_, lens.fy, lens.ppy), _ = camera.K
-    lens.width, lens.height = stream.width, stream.height = camera.width, camera.height
-    stream.type, stream.fmt, stream.intrinsics = rs.stream.depth, rs.format.z16, lens
-    stream.fps, stream.bpp = 30, 2
-    sensor, queue = device.add_sensor("depth"), rs.frame_queue(1, keep_frames=True)
-    profile = sensor.add_video_stream(stream)
-    sensor.add_read_only_option(rs.option.depth_units, 0.001)
-    sensor.open(profile)
-    sensor.start(queue)
-    spatial, temporal = rs.spatial_filter(), rs.temporal_filter()
-    for number, (stamp_s, metres) in enumerate(depths):
-        frame = rs.software_video_frame()
-        frame.pixels, frame.bpp, frame.stride = encode_millimetres(metres), 2, 2 * camera.width
-        frame.timestamp, frame.frame_number, frame.depth_units = 1e3 * stamp_s, number, 0.001
-        frame.profile = profile.as_video_stream_profile()
-        sensor.on_video_frame(frame)
-        filtered = temporal.process(spatial.process(queue.wait_for_frame()))
-        yield Depth(stamp_s, np.asarray(filtered.get_data()) / np.float32(1000))
-    sensor.stop()
-    sensor.close()
 
 
 def through_dctnet(frames: list[LoadedFrame], settings: Settings) -> Iterator[Depth]:
