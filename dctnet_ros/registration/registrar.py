@@ -15,7 +15,7 @@ from dctnet_ros.camera.lens import Camera, Floats, numbers
 from dctnet_ros.camera.noise import Noise, estimate_noise
 from dctnet_ros.errors import InputError
 from dctnet_ros.registration.reprojection import Reprojection
-from dctnet_ros.registration.resampling import Resampling, Size
+from dctnet_ros.registration.resampling import WHOLE, Resampling, Size, Window
 
 _ASPECT_TOLERANCE = 0.1
 _ASPECT_SLACK_PX = 2
@@ -39,6 +39,9 @@ class RegisteredPair:
     """Of one frame of the sensor."""
     noise_left: float = 1.0
     """The share of that noise which fusion over time has left in `depth_m`."""
+    window: Window = WHOLE
+    """What the depth camera can see, the same in every frame. Depth nearer than 0.5 m, or
+    moved far by the camera's motion, can still land outside it."""
 
 
 class Capture(NamedTuple):
@@ -102,10 +105,9 @@ def register(capture: Capture, motion: Floats | None = None) -> RegisteredPair:
         if motion is not None and plan.reprojection.shows(motion, capture.depth_m)
         else plan.place(capture.depth_m)
     )
-    magnification = plan.place.magnification
-    return RegisteredPair(
-        rgb, placed_m, magnification, in_view, plan.camera, capture.noise, capture.noise_left
-    )
+    magnification, window = plan.place.magnification, plan.place.window
+    noise = capture.noise, capture.noise_left
+    return RegisteredPair(rgb, placed_m, magnification, in_view, plan.camera, *noise, window)
 
 
 class Plan:

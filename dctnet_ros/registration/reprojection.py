@@ -1,5 +1,6 @@
 """Registration from another viewpoint: each sensor pixel's footprint is drawn into a z-buffer."""
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -9,10 +10,13 @@ from dctnet_ros.motion.history import single_precision
 from dctnet_ros.motion.trajectory import rotation_matrix
 from dctnet_ros.registration import footprints
 from dctnet_ros.registration.raster import EMPTY
+from dctnet_ros.registration.resampling import WHOLE, Window
 from dctnet_ros.registration.thin import restore_thin
 
 _TOO_CLOSE_RANGE_M = (0.1, 0.5)  # Where depth sensors' minimum ranges lie.
 _NEAR_LIMIT_M = 0.25
+_WALLS_M = 1e3, 0.5, _NEAR_LIMIT_M
+_WINDOW_MARGIN_RAD = np.radians(1)  # For the camera's motion, and self-alignment.
 _MAX_FOOTPRINT_GROWTH = 32
 _AT_REST = np.zeros(6)
 _UNSEEN_PX = 0.5
@@ -29,8 +33,10 @@ class Reprojection:
         self._optics = single_precision(target.optics)
         corners = source.unproject(pixel_grid(source.width + 1, source.height + 1) - 0.5)
         self._corner_rays = np.ascontiguousarray(np.moveaxis(corners, 2, 1), np.float32)
-        far, near = (np.full((source.height, source.width), z, "f4") for z in (1e3, _NEAR_LIMIT_M))
-        self._always_in_view = (self._draw(far, R, t) != EMPTY) & (self._draw(near, R, t) != EMPTY)
+        walls = (np.full((source.height, source.width), z, "f4") for z in _WALLS_M)
+        far, ordinary, near = (self._draw(wall_m, R, t) != EMPTY for wall_m in walls)
+        self._always_in_view = far & near
+        self.window = _around(far | ordinary, round(_WINDOW_MARGIN_RAD * target.focal_px))
 
     def __call__(
         self, depth_m: NDArray[np.float32], motion: Floats = _AT_REST
@@ -67,6 +73,16 @@ class Reprojection:
         missed = footprints.draw(depth_m, inverse, self._corner_rays, view, keys)
         restore_thin(keys.view(np.float32), missed)
         return keys
+
+
+def _around(mask: NDArray[np.bool_], margin_px: int) -> Window:
+    if not mask.any():
+        return WHOLE
+    left, top, width, height = cv2.boundingRect(mask.view(np.uint8))
+    return (
+        slice(max(top - margin_px, 0), min(top + height + margin_px, mask.shape[0])),
+        slice(max(left - margin_px, 0), min(left + width + margin_px, mask.shape[1])),
+    )
 
 
 def _shifted(mask: NDArray[np.bool_], right: int, down: int) -> NDArray[np.bool_]:

@@ -9,6 +9,9 @@ from dctnet_ros.registration.thin import SAME_SURFACE, restore_thin
 
 Size = tuple[int, int]
 """Width, height."""
+Window = tuple[slice, slice]
+"""Rows, columns."""
+WHOLE: Window = slice(None), slice(None)
 
 
 class Resampling:
@@ -16,6 +19,7 @@ class Resampling:
 
     def __init__(self, source: Size, output: Size, offset_px: Floats) -> None:
         self.magnification = float(np.sqrt(np.prod(np.divide(output, source))))
+        self.window = WHOLE
         self._shrinks = output[0] < source[0] or output[1] < source[1]
         self._is_identity = source == output and not offset_px.any()
         axes = list(zip(source, output, offset_px, strict=True))

@@ -50,6 +50,7 @@ def check_against_ray_casting(scene, calibration, most_wrong_pct, **options):
     assert not known[shrunk(~lit, slack_px)].any()
     assert not pair.in_view[shrunk(~in_view, slack_px)].any()
     assert pair.in_view[known].all()
+    assert known[pair.window].sum() == known.sum()
 
 
 @pytest.mark.parametrize("scene", [BOX_BEFORE_WALL, ROOM], ids=["box", "room"])
@@ -84,6 +85,16 @@ def test_other_rigs(calibration):
 def test_the_outputs_camera_is_true_for_it(output_scale, rectify_output):
     options = {"output_scale": output_scale, "rectify_output": rectify_output}
     check_against_ray_casting(ROOM, SIDE_BY_SIDE, 1.0, **options)
+
+
+def test_the_window_holds_a_narrow_sensors_view_and_little_more():
+    calibration = rig(lens(80, 60, 200), COLOR)
+    walls = [sensed_depth([wall(z_m)], calibration) for z_m in (0.5, 50)]
+    near, far = (register(depth_m, calibration) for depth_m in walls)
+    assert near.window == far.window
+    seen = np.isfinite(near.depth_m) | np.isfinite(far.depth_m)
+    assert seen[near.window].sum() == seen.sum()
+    assert seen[near.window].mean() > 0.7
 
 
 @pytest.mark.parametrize("z_m", [0.3, 3])
