@@ -1,12 +1,15 @@
 """Does better depth help what uses it? Open3D's odometry, against motion-capture poses.
 
     pip install open3d pyrealsense2
-    python benchmarks/odometry.py RECORDING [--model M] [--lambda-gain G] [--json FILE]
+    python benchmarks/odometry.py RECORDING [--depth-readout-s S] [--model M] [--json FILE]
 
 RECORDING holds rgb/ and depth/ named by stamp, calibration.json, and groundtruth.txt in the TUM
 RGB-D format. Its depth must be registered already. Each tracker gets the depth raw, through
 librealsense's spatial and temporal filters at their defaults, and through DCTNet. Two trackers
 use depth alone, and the third, which is Open3D's default, uses the colour too.
+
+With a rolling shutter's readout time (0.03 for the first Kinect), the two that use depth alone also
+get DCTNet's de-skewed cloud. It is drawn into a depth image, so that they stay exactly the same.
 """
 
 from collections.abc import Iterator
@@ -25,6 +28,7 @@ from sdk_filters import Depth, through_librealsense
 from dctnet_ros.camera.lens import Camera
 from dctnet_ros.recordings import LoadedFrame, open_source
 from dctnet_ros.settings import Settings
+from dctnet_ros.stream.outputs import cloud_of
 from dctnet_ros.tools.report import Table, write_json
 
 FARTHEST_M = 4.0
@@ -32,11 +36,25 @@ ICP_VOXELS_M = (0.08, 0.04, 0.02)
 STRETCH_FRAMES = 10
 
 
-def through_dctnet(frames: list[LoadedFrame], settings: Settings) -> Iterator[Depth]:
+def through_dctnet(frames: list[LoadedFrame], settings: Settings) -> Iterator[tuple[Depth, Depth]]:
+    """The depth image and the cloud. Both are scored at colour's stamp, which they carry."""
     upsample = settings.upsampler()
     for each in frames:
         stamps_s = each.frame.stamps_s
-        yield Depth(stamps_s[0], upsample(*each.inputs, settings.lambda_gain, stamps_s).depth_m)
+        result = upsample(*each.inputs, settings.lambda_gain, stamps_s)
+        cloud_m = drawn(cloud_of(result, settings), result.camera)
+        yield Depth(stamps_s[0], result.depth_m), Depth(stamps_s[0], cloud_m)
+
+
+def drawn(cloud: np.ndarray, camera: Camera) -> np.ndarray:
+    """The depth of the nearest point in each pixel."""
+    points = np.column_stack([cloud[axis][cloud["z"] > 0] for axis in "xyz"])
+    pixels = np.rint(camera.project(points))
+    is_inside = ((pixels >= 0) & (pixels < (camera.width, camera.height))).all(axis=1)
+    columns, rows = pixels[is_inside].astype(int).T
+    depth_m = np.full((camera.height, camera.width), np.nan, np.float32)
+    np.fmin.at(depth_m, (rows, columns), points[is_inside, 2])
+    return depth_m
 
 
 def icp_steps(depths: list[Depth], _colors: object, camera: Camera) -> Iterator[np.ndarray]:
@@ -128,18 +146,23 @@ def main(
     params: Annotated[Path | None, typer.Option(help="A ROS parameter file.")] = None,
     model: str | None = None,
     lambda_gain: float | None = None,
+    depth_readout_s: float | None = None,
     json: Path | None = None,
 ) -> None:
-    settings = Settings.load(params, model=model, lambda_gain=lambda_gain)
+    settings = Settings.load(
+        params, model=model, lambda_gain=lambda_gain, depth_readout_s=depth_readout_s
+    )
     with open_source(recording, settings) as source:
         frames = list(source.load(source.frames()))
     camera = frames[0].inputs.calibration.color
     raw = [Depth(each.frame.stamps_s[1], each.inputs.depth_m) for each in frames]
+    images, clouds = zip(*through_dctnet(frames, settings), strict=True)
     inputs = {
         "raw": raw,
         "librealsense": list(through_librealsense(raw, camera)),
-        "dctnet": list(through_dctnet(frames, settings)),
+        "dctnet": images,
     }
+    de_skewed = {"dctnet, de-skewed cloud": clouds} if settings.depth_readout_s else {}
     results = {}
     for tracker, steps in TRACKERS.items():
         results[tracker] = {
@@ -147,13 +170,14 @@ def main(
                 steps(depths, [each.inputs.rgb for each in frames], camera),
                 true_poses(recording / "groundtruth.txt", [each.stamp_s for each in depths]),
             )
-            for name, depths in inputs.items()
+            for name, depths in (inputs | (de_skewed if "ICP" in tracker else {})).items()
         }
         rows = [[name, *figures.values()] for name, figures in results[tracker].items()]
         print(Table([tracker, *results[tracker]["raw"]], rows), end="\n\n")
     if json:
         versions = {"open3d": o3d.__version__, "librealsense": rs.__version__}
-        write_json(json, {"frames": len(frames), **versions, **results})
+        given = {"frames": len(frames), "depth_readout_s": settings.depth_readout_s}
+        write_json(json, given | versions | results)
 
 
 if __name__ == "__main__":

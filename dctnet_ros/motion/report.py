@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from dctnet_ros.camera.lens import Floats
+
 
 class StreamReport(NamedTuple):
     figures: dict[str, str]
@@ -10,3 +12,5 @@ class StreamReport(NamedTuple):
     """One sentence for each fault that the user must mend."""
     clock_offset_s: float = 0.0
     """How late depth's stamps are, by colour's clock. It is corrected for, and 0 until known."""
+    velocity: Floats | None = None
+    """Of the colour camera, in its own axes: rad/s about each, then m/s along each."""

@@ -62,6 +62,13 @@ class Motion(NamedTuple):
             return self.color_path.between(color_s, color_s + gap_s)
         return self.depth_path.between(depth_s - gap_s, depth_s)
 
+    def color_velocity(self, rig: Calibration) -> Floats:
+        """Of the colour camera in its own axes, while the depth image was being taken."""
+        depth_s = self.stamps_s[1]
+        velocity = self.depth_path.between(depth_s - _MIN_STEP_S, depth_s) / _MIN_STEP_S
+        turning = rig.R @ velocity[:3]
+        return np.concatenate([turning, rig.R @ velocity[3:] + np.cross(rig.t, turning)])
+
 
 class Tracker:
     """Each camera has a trajectory on its own clock, since the two see different instants."""

@@ -75,7 +75,8 @@ class Follower:
         problems = []
         if aligner and verdict == "too_large":
             problems.append(too_large(in_color_axes_deg(aligner.wanted, self.rig)))
-        return StreamReport(figures, problems, float(correction[CLOCK]))
+        velocity = motion.color_velocity(self.rig) if motion else None
+        return StreamReport(figures, problems, float(correction[CLOCK]), velocity)
 
     @property
     def _correction(self) -> Floats:

@@ -110,6 +110,9 @@ class Settings:
     points_stride: int = _parameter(
         1, Count(1, 64), "The point cloud takes one row and one column in this many"
     )
+    depth_readout_s: float = _parameter(
+        0.0, Number(0.0, 0.1), "A rolling shutter's time from top to bottom, to de-skew the cloud"
+    )
 
     def __post_init__(self) -> None:
         for spec in fields(self):

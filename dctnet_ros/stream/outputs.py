@@ -41,6 +41,15 @@ def image_fields(pixels: NDArray[Any], encoding: str) -> Fields:
     }
 
 
+def cloud_of(result: Result, settings: Settings) -> NDArray[np.void] | None:
+    """Thinned and de-skewed as the settings ask. None without a calibration."""
+    if not result.camera:
+        return None
+    velocity = result.stream.velocity if result.stream else None
+    sweep = None if velocity is None else settings.depth_readout_s * velocity
+    return organised_cloud(result.depth_m, result.rgb, result.camera, settings.points_stride, sweep)
+
+
 def _metres(result: Result, _: Settings) -> Fields:
     """REP 117: −Inf is too close, and +Inf is no return."""
     depth_m = result.depth_m
@@ -68,9 +77,9 @@ def _camera_info(result: Result, _: Settings) -> Fields | None:
 
 
 def _points(result: Result, settings: Settings) -> Fields | None:
-    if not result.camera:
+    cloud = cloud_of(result, settings)
+    if cloud is None:
         return None
-    cloud = organised_cloud(result.depth_m, result.rgb, result.camera, settings.points_stride)
     height, width = cloud.shape
     return {
         "height": height,

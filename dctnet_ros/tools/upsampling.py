@@ -12,7 +12,6 @@ import numpy as np
 
 from dctnet_ros.camera.arrays import is_known
 from dctnet_ros.camera.calibration import Calibration
-from dctnet_ros.camera.cloud import organised_cloud
 from dctnet_ros.camera.files import (
     DEPTH_SUFFIXES,
     FARTHEST_PNG_M,
@@ -30,7 +29,7 @@ from dctnet_ros.recordings.bags.writer import new_folder
 from dctnet_ros.recordings.camera_bag import header_fields
 from dctnet_ros.recordings.folder_source import load_files
 from dctnet_ros.settings import Settings
-from dctnet_ros.stream.outputs import OUTPUTS
+from dctnet_ros.stream.outputs import OUTPUTS, cloud_of
 from dctnet_ros.stream.plausibility import doubts
 from dctnet_ros.stream.rig import Inputs
 from dctnet_ros.tools.overlap import ahead
@@ -156,11 +155,10 @@ def _for_format(suffix: str, result: Result, inputs: Inputs) -> Result:
 
 
 def _write_points(path: Path, result: Result, settings: Settings) -> None:
-    if result.camera is None:
+    cloud = cloud_of(result, settings)
+    if cloud is None:
         raise InputError("a point cloud needs the colour camera's lens: give --calibration")
-    write_cloud(
-        path, organised_cloud(result.depth_m, result.rgb, result.camera, settings.points_stride)
-    )
+    write_cloud(path, cloud)
 
 
 def _write_confidence(path: Path, result: Result) -> None:
