@@ -9,6 +9,8 @@ import pyrealsense2 as rs
 from dctnet_ros.camera.codecs import encode_millimetres
 from dctnet_ros.camera.lens import Camera
 
+D435_BASELINE_MM = 50
+
 
 class Depth(NamedTuple):
     stamp_s: float
@@ -16,8 +18,13 @@ class Depth(NamedTuple):
     metres: np.ndarray
 
 
-def through_librealsense(depths: list[Depth], camera: Camera) -> Iterator[Depth]:
-    """A software device feeds the SDK's own filters, so no camera is needed."""
+def through_librealsense(
+    depths: list[Depth], camera: Camera, in_disparity: bool = False
+) -> Iterator[Depth]:
+    """A software device feeds the SDK's own filters, so no camera is needed.
+
+    They smooth far surfaces better `in_disparity`, where their thresholds grow with distance.
+    """
     device, lens, stream = rs.software_device(), rs.intrinsics(), rs.video_stream()
     (lens.fx, _, lens.ppx), (_, lens.fy, lens.ppy), _ = camera.K
     lens.width, lens.height = stream.width, stream.height = camera.width, camera.height
@@ -26,16 +33,21 @@ def through_librealsense(depths: list[Depth], camera: Camera) -> Iterator[Depth]
     sensor, queue = device.add_sensor("depth"), rs.frame_queue(1, keep_frames=True)
     profile = sensor.add_video_stream(stream)
     sensor.add_read_only_option(rs.option.depth_units, 0.001)
+    filters = [rs.spatial_filter(), rs.temporal_filter()]
+    if in_disparity:
+        sensor.add_read_only_option(rs.option.stereo_baseline, D435_BASELINE_MM)
+        filters = [rs.disparity_transform(True), *filters, rs.disparity_transform(False)]
     sensor.open(profile)
     sensor.start(queue)
-    spatial, temporal = rs.spatial_filter(), rs.temporal_filter()
     for number, (stamp_s, metres) in enumerate(depths):
         frame = rs.software_video_frame()
         frame.pixels, frame.bpp, frame.stride = encode_millimetres(metres), 2, 2 * camera.width
         frame.timestamp, frame.frame_number, frame.depth_units = 1e3 * stamp_s, number, 0.001
         frame.profile = profile.as_video_stream_profile()
         sensor.on_video_frame(frame)
-        filtered = temporal.process(spatial.process(queue.wait_for_frame()))
+        filtered = queue.wait_for_frame()
+        for each in filters:
+            filtered = each.process(filtered)
         yield Depth(stamp_s, np.asarray(filtered.get_data()) / np.float32(1000))
     sensor.stop()
     sensor.close()

@@ -54,10 +54,10 @@ class Plane(NamedTuple):
 class Patch:
     """A flat part of the image. A large one is scored on a fixed random sample of its pixels."""
 
-    def __init__(self, box: Box, camera: Camera) -> None:
+    def __init__(self, box: Box, camera: Camera, most_points: int = _MOST_POINTS) -> None:
         self.box = box
         width, height = box.right - box.left, box.bottom - box.top
-        count = min(width * height, _MOST_POINTS)
+        count = min(width * height, most_points)
         rows, columns = divmod(np.random.default_rng(0).choice(width * height, count, False), width)
         # Each pixel, then its neighbours to the right and left, below and above.
         self._columns = (box.left + columns + np.c_[[0, 1, -1, 0, 0]]).clip(0, camera.width - 1)
@@ -93,8 +93,8 @@ class Patch:
         )
 
 
-def assumed_lens(width: int, height: int) -> Camera:
-    focal_px = ASSUMED_FOCAL_WIDTHS * max(width, height)
+def assumed_lens(width: int, height: int, focal_px: float | None = None) -> Camera:
+    focal_px = focal_px or ASSUMED_FOCAL_WIDTHS * max(width, height)
     matrix = [focal_px, 0, (width - 1) / 2, 0, focal_px, (height - 1) / 2, 0, 0, 1]
     return Camera(width, height, matrix)
 
