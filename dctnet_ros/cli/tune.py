@@ -38,6 +38,7 @@ def tune(
     report: options.ReportOption = None,
 ) -> None:
     """Find a camera's alignment and its best λ gain, with or without ground truth."""
+    from dctnet_ros.node.large_images import reuse_freed_memory
     from dctnet_ros.recordings import open_source
     from dctnet_ros.settings import Settings
     from dctnet_ros.settings.files import ParameterFile, read_parameters
@@ -55,6 +56,7 @@ def tune(
     for_robot = Settings.from_parameters(parameters | given)
     # --backend is for this run alone: the robot may have another.
     settings = replace(for_robot, backend=backend or for_robot.backend)
+    reuse_freed_memory()
     with open_source(path, settings, truth_topic, calibration) as source:
         tuning = run(source)
     typer.echo("\n".join(tuning.verdict()))

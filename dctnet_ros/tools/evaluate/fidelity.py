@@ -33,9 +33,9 @@ class SensorFrame:
         filled_m = fill_holes(depth_m).depth_m
         self._noise = noise.at(filled_m) * np.float32(_NOISE_DEVIATIONS)
         least = np.maximum(self._noise, np.float32(SURFACE_TOLERANCE))
-        inverse, step = np.reciprocal(filled_m), math.ceil(magnification)
-        down = _row_slopes(inverse.T.copy(), least.T.copy(), step).T
-        self._thickness = least + _row_slopes(inverse, least, step) + down
+        step = math.ceil(magnification)
+        padded = np.pad(np.reciprocal(filled_m), _SLOPE_SENSOR_PX * step, constant_values=np.nan)
+        self._thickness = least + _slopes(padded, least, 0, step) + _slopes(padded, least, step, 0)
         """The share by which a point may differ from each measurement and be on its surface."""
 
     def score(self, depth_m: Depth) -> Scores:
@@ -83,30 +83,35 @@ def _holds(window: Depth, value: float) -> bool:
 
 
 @compiled
-def _row_slopes(inverse: Depth, least: Depth, step: int) -> Depth:
-    """The share by which the surface changes in a step. −Inf for a mixed pixel, which has none."""
-    slopes = np.zeros_like(inverse)
-    for y in range(inverse.shape[0]):
-        row = inverse[y]
-        for x in range(row.size):
-            near = _steady_step(row, x, step, 1)
-            if near > 0:
-                slope = _steady_step(row, x, step, _SLOPE_SENSOR_PX)
-                slopes[y, x] = -np.inf if near > least[y, x] + 2 * slope else slope
+def _slopes(inverse: Depth, least: Depth, down: int, across: int) -> Depth:
+    """The share by which the surface changes in a step. −Inf for a mixed pixel, which has none.
+
+    It is the least of several steps each way, and 0 unless they all go in one direction.
+    `inverse` is 1/depth, with a border of NaN for those steps.
+    """
+    slopes, zero, infinity = np.empty_like(least), np.float32(0), np.float32(np.inf)
+    border, width = _SLOPE_SENSOR_PX * (down + across), least.shape[1]
+    changes = np.empty((2 * _SLOPE_SENSOR_PX, width), np.float32)
+    for y in range(least.shape[0]):
+        for index, change in enumerate(changes):
+            row = border + y + (index - _SLOPE_SENSOR_PX) * down
+            column = border + (index - _SLOPE_SENSOR_PX) * across
+            start, end = inverse[row, column:], inverse[row + down, column + across :]
+            for x in range(width):
+                change[x] = end[x] - start[x]
+        own, least_row, slopes_row = inverse[border + y, border:], least[y], slopes[y]
+        for x in range(width):
+            lowest, highest = infinity, -infinity
+            for index in range(2 * _SLOPE_SENSOR_PX):
+                value = changes[index, x]
+                lowest = value if value < lowest else lowest
+                highest = value if value > highest else highest
+            before, after = changes[_SLOPE_SENSOR_PX - 1, x], changes[_SLOPE_SENSOR_PX, x]
+            near = min(abs(before), abs(after)) / own[x]
+            slope = max(lowest, -highest, zero) / own[x]
+            slope = -infinity if near > least_row[x] + slope + slope else slope
+            slopes_row[x] = slope if before * after > zero else zero
     return slopes
-
-
-@compiled
-def _steady_step(line: Depth, at: int, step: int, count: int) -> float:
-    """The least of `count` steps each way, as a share; 0 unless all go in one direction."""
-    lowest, highest = math.inf, -math.inf
-    for start in range(at - count * step, at + count * step, step):
-        if start >= 0 and start + step < line.size:
-            change = line[start + step] - line[start]
-            lowest, highest = min(lowest, change), max(highest, change)
-        elif count == 1:
-            return 0.0
-    return float(max(lowest, -highest, 0.0) / line[at])
 
 
 @compiled

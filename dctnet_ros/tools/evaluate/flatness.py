@@ -1,8 +1,9 @@
 """Finds flat surfaces in a sensor's depth, and scores how flat each method leaves them."""
 
+import math
 from collections.abc import Iterator, Sequence
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -60,37 +61,51 @@ class Patch:
         count = min(width * height, most_points)
         rows, columns = divmod(np.random.default_rng(0).choice(width * height, count, False), width)
         # Each pixel, then its neighbours to the right and left, below and above.
-        self._columns = (box.left + columns + np.c_[[0, 1, -1, 0, 0]]).clip(0, camera.width - 1)
-        self._rows = (box.top + rows + np.c_[[0, 0, 0, 1, -1]]).clip(0, camera.height - 1)
-        self._rays = rays_of(camera, np.stack([self._columns, self._rows], axis=-1))
+        columns = (box.left + columns + np.c_[[0, 1, -1, 0, 0]]).clip(0, camera.width - 1)
+        rows = (box.top + rows + np.c_[[0, 0, 0, 1, -1]]).clip(0, camera.height - 1)
+        self._pixels = rows * camera.width + columns
+        self._rays = np.moveaxis(rays_of(camera, np.stack([columns, rows], axis=-1)), 2, 1).copy()
 
     def plane(self, depth_m: Depth) -> Plane | None:
         """The best plane through the points, without outliers. None if most are unknown."""
-        points = self._points(depth_m, 0)
-        known = inliers = points[np.isfinite(points[:, 0])]
-        if 2 * len(known) < len(points):
-            return None
-        for _ in range(3):
-            centre, normal = inliers.mean(axis=0), np.linalg.eigh(np.cov(inliers.T))[1][:, 0]
-            rms_m = float(((inliers - centre) @ normal).std())
-            inliers = known[np.abs((known - centre) @ normal) <= _OUTLIER_DEVIATIONS * rms_m + 1e-9]
-        return Plane(centre, normal, rms_m)
+        return _best_plane(self._points(depth_m)[0])
 
     def score(self, depth_m: Depth) -> Scores:
-        plane, (right, left, below, above) = self.plane(depth_m), self._points(depth_m, np.s_[1:])
-        normals = np.cross(right - left, below - above)
-        normals = normals[np.isfinite(normals[:, 0])]
-        if plane is None or not len(normals):
+        points, right, left, below, above = self._points(depth_m)
+        if (plane := _best_plane(points)) is None:
             return {}
-        cosines = np.abs(normals @ plane.normal) / np.linalg.norm(normals, axis=1)
+        cosines = np.abs(facing(right - left, below - above, plane.normal))
+        if not (cosines := cosines[np.isfinite(cosines)]).size:
+            return {}
         error_deg = np.degrees(np.arccos(min(float(np.median(cosines)), 1.0)))
         return {"plane_rms_mm": 1e3 * plane.rms_m, "normal_error_deg": float(error_deg)}
 
-    def _points(self, depth_m: Depth, which: int | slice) -> Floats:
-        values_m = depth_m[self._rows[which], self._columns[which]]
-        return np.asarray(
-            self._rays[which] * np.where(is_known(values_m), values_m, np.nan)[..., None]
-        )
+    def _points(self, depth_m: Depth) -> Floats:
+        """5×3×N. NumPy is several times faster along the last axis than across it."""
+        values_m = depth_m.take(self._pixels)
+        return np.asarray(self._rays * np.where(is_known(values_m), values_m, np.nan)[:, None])
+
+
+def facing(one: NDArray[Any], other: NDArray[Any], direction: NDArray[Any]) -> NDArray[Any]:
+    """The cosine between `direction` and the normal of two tangents, which are each 3×…."""
+    x, y, z = (one[i - 2] * other[i - 1] - one[i - 1] * other[i - 2] for i in range(3))
+    along = x * direction[0] + y * direction[1] + z * direction[2]
+    with np.errstate(invalid="ignore"):
+        return np.asarray(along / np.sqrt(x * x + y * y + z * z))
+
+
+def _best_plane(points: Floats) -> Plane | None:
+    known = inliers = points.compress(np.isfinite(points[0]), axis=1)
+    if 2 * known.size < points.size:
+        return None
+    for _ in range(3):
+        centre = inliers.mean(axis=1, keepdims=True)
+        offsets = inliers - centre
+        variances, axes = np.linalg.eigh(offsets @ offsets.T / offsets.shape[1])
+        normal, rms_m = axes[:, 0], math.sqrt(max(variances[0], 0))
+        distances_m = np.abs(normal @ (known - centre))
+        inliers = known.compress(distances_m <= _OUTLIER_DEVIATIONS * rms_m + 1e-9, axis=1)
+    return Plane(centre[:, 0], normal, rms_m)
 
 
 def assumed_lens(width: int, height: int, focal_px: float | None = None) -> Camera:
@@ -137,17 +152,18 @@ def _flat_boxes(pair: RegisteredPair, side: int) -> Iterator[tuple[float, Box]]:
     height, width = pair.depth_m.shape
     steps = np.linspace(0, side - 1, min(side, _PROBES_A_SIDE)).astype(int)
     rows, columns = (each.ravel() for each in np.meshgrid(steps, steps))
-    basis = np.column_stack([rows / side, columns / side, np.ones(rows.size)])
+    basis = np.array([rows / side, columns / side, np.ones(rows.size)])
+    probes = rows * width + columns
     margin = round(_MARGIN * side)
     for top, left in product(*(range(0, each - side + 1, side // 2) for each in (height, width))):
-        tile_m = pair.depth_m[top : top + side, left : left + side]
-        known = is_known(tile_m[rows, columns])
-        if known.mean() < _LEAST_KNOWN:
+        probes_m = pair.depth_m.take(probes + (top * width + left))
+        known = is_known(probes_m)
+        if np.count_nonzero(known) < _LEAST_KNOWN * known.size:
             continue
-        inverse, fitted = 1 / tile_m[rows, columns][known], basis[known]
-        plane = np.linalg.solve(fitted.T @ fitted, fitted.T @ inverse)
-        distances = np.abs(fitted @ plane / inverse - 1)
-        relief = float(np.sqrt(np.mean(distances**2)))
+        inverse, fitted = 1 / probes_m[known], basis.compress(known, axis=1)
+        plane = np.linalg.solve(fitted @ fitted.T, fitted @ inverse)
+        distances = np.abs(plane @ fitted / inverse - 1)
+        relief = math.sqrt(distances @ distances / distances.size)
         if relief > _NEVER_FLAT_RELIEF or distances.max() > _MOST_PEAK_OVER_RELIEF * relief + 1e-6:
             continue
         noise = float(pair.noise.at(1 / inverse).mean())

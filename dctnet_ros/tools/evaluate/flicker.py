@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dctnet_ros.camera.arrays import is_known
-from dctnet_ros.camera.lens import Floats, pixel_grid
+from dctnet_ros.camera.lens import Floats
 from dctnet_ros.registration.holes import Depth, fill_nearest
 from dctnet_ros.registration.registrar import RegisteredPair
 from dctnet_ros.tools.evaluate.metrics import Scores, depth_edges
@@ -56,8 +56,9 @@ def flicker(
     # What the sensor saw change far more than the rest, for its distance, has moved by itself.
     surprise = _unexplained(terms, sensor_now_m - sensor_before_m) / middle_m**2
     still = surprise <= _MOVED_OVER_MEDIAN * np.median(surprise) + _NEVER_MOVED_PER_M
+    terms, points = terms.compress(still, axis=1), points[still]
     changes_m = {
-        name: _unexplained(terms[still], (new_m - old_m).ravel()[points[still]])
+        name: _unexplained(terms, new_m.take(points) - old_m.take(points))
         for name, (old_m, new_m) in pairs_m.items()
     }
     return {name: {"flicker_mm": 1e3 * float(each.mean())} for name, each in changes_m.items()}
@@ -71,8 +72,10 @@ def _origins(grey: NDArray[Any], grey_before: NDArray[Any]) -> Depth:
     small = (cv2.resize(each, size, interpolation=cv2.INTER_AREA) for each in (grey, grey_before))
     tracker: Any = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
     flow = tracker.calc(*small, None)
-    flow_px = cv2.resize(flow, (width, height)) * np.divide((width, height), size)
-    return np.asarray(pixel_grid(width, height) + flow_px, np.float32)
+    origins = cv2.resize(flow * np.divide((width, height), size, dtype=np.float32), (width, height))
+    origins[..., 0] += np.arange(width, dtype=np.float32)
+    origins[..., 1] += np.arange(height, dtype=np.float32)[:, None]
+    return np.asarray(origins, np.float32)
 
 
 def _near_edge(pair: RegisteredPair) -> NDArray[np.bool_]:
@@ -87,15 +90,13 @@ def _motion_terms(points: NDArray[np.intp], shape: tuple[int, ...], depth_m: Dep
     `depth_m` is the mean of the two frames: either one's noise would explain part of the change.
     """
     y, x = np.divmod(points, shape[1]) / np.c_[list(shape)]
-    return np.column_stack(
-        [*(depth_m * k for k in (1, x, y, x * x, x * y, y * y)), np.ones(x.size)]
-    )
+    return np.array([*(depth_m * k for k in (1, x, y, x * x, x * y, y * y)), np.ones(x.size)])
 
 
 def _unexplained(terms: Floats, change_m: Depth) -> Floats:
-    weights = np.ones(len(terms))
+    weighted = terms
     for _ in range(4):  # Towards the least absolute error, which outliers can't pull.
-        motion = np.linalg.lstsq(terms * weights[:, None], change_m * weights, rcond=None)[0]
-        left_m = np.abs(change_m - terms @ motion)
-        weights = 1 / np.sqrt(np.maximum(left_m, np.median(left_m)) + 1e-9)
+        motion = np.linalg.lstsq(weighted @ terms.T, weighted @ change_m, rcond=None)[0]
+        left_m = np.abs(change_m - motion @ terms)
+        weighted = terms / (np.maximum(left_m, np.median(left_m)) + 1e-9)
     return np.asarray(left_m)

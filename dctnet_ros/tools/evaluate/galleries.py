@@ -15,7 +15,7 @@ from dctnet_ros.camera.preview import depth_range
 from dctnet_ros.registration.holes import Depth, fill_nearest
 from dctnet_ros.tools.evaluate import baselines, metrics
 from dctnet_ros.tools.evaluate.figures import METHODS
-from dctnet_ros.tools.evaluate.flatness import Box, lens_of, rays_of
+from dctnet_ros.tools.evaluate.flatness import Box, facing, lens_of, rays_of
 from dctnet_ros.tools.evaluate.scorecard import OURS, Comparison, Scorecard
 from dctnet_ros.tools.report import ColorBar, Gallery, Picture, Section
 
@@ -24,7 +24,7 @@ Images = Mapping[str, NDArray[np.floating]]
 """By caption."""
 
 _SHOWN = ("nearest", "bilateral", "smoother", OURS)
-_LIGHT = np.array([0.3, 0.5, 0.81])  # From above the camera's left.
+_LIGHT = np.array([0.3, 0.5, 0.81], np.float32)  # From above the camera's left.
 _AMBIENT = 0.12
 _PATCH_COLOR, _DETAIL_COLOR, _EDGE_COLOR = (0, 255, 0), (255, 255, 0), (255, 0, 255)
 _ERROR_SHARE = 0.05  # Of the scene's median depth.
@@ -111,13 +111,12 @@ def worst_frames(card: Scorecard) -> Section:
 
 
 def shading(rays: NDArray[np.floating], depth_m: Depth) -> Rgb:
-    points = rays * np.where(is_known(depth_m), depth_m, np.float32(np.nan))[..., None]
-    padded = np.pad(points, ((1, 1), (1, 1), (0, 0)), mode="edge")
-    normals = np.cross(padded[1:-1, 2:] - padded[1:-1, :-2], padded[2:, 1:-1] - padded[:-2, 1:-1])
-    with np.errstate(invalid="ignore"):
-        facing = normals @ _LIGHT.astype(np.float32) / np.linalg.norm(normals, axis=2)
-    grey = 255 * np.nan_to_num(_AMBIENT + (1 - _AMBIENT) * ((1 + facing) / 2) ** 2)
-    return np.repeat(grey.clip(0, 255).astype(np.uint8)[..., None], 3, axis=2)
+    known_m = np.where(is_known(depth_m), depth_m, np.float32(np.nan))
+    points = np.array([np.pad(rays[..., axis] * known_m, 1, mode="edge") for axis in range(3)])
+    across = points[:, 1:-1, 2:] - points[:, 1:-1, :-2]
+    lit = facing(across, points[:, 2:, 1:-1] - points[:, :-2, 1:-1], _LIGHT)
+    grey = 255 * np.nan_to_num(_AMBIENT + (1 - _AMBIENT) * ((1 + lit) / 2) ** 2)
+    return np.asarray(cv2.cvtColor(grey.clip(0, 255).astype(np.uint8), cv2.COLOR_GRAY2RGB))
 
 
 def edge_picture(rgb: Rgb, depth_m: Depth) -> Rgb:

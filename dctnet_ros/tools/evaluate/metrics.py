@@ -56,10 +56,11 @@ def coverage(depth_m: Depth) -> Scores:
 def measurement_agreement(depth_m: Depth, measured_m: Depth) -> Scores:
     """Of the pixels that were measured and answered, the share where the two agree."""
     both = is_known(depth_m) & is_known(measured_m)
-    if not both.any():
+    if not (measured := np.count_nonzero(both)):
         return {}
-    close = np.abs(depth_m[both] - measured_m[both]) <= SURFACE_TOLERANCE * measured_m[both]
-    return {"measurement_agreement_pct": 100 * float(close.mean())}
+    with np.errstate(invalid="ignore"):
+        close = both & (np.abs(depth_m - measured_m) <= SURFACE_TOLERANCE * measured_m)
+    return {"measurement_agreement_pct": 100 * float(np.count_nonzero(close) / measured)}
 
 
 def color_edges(rgb: NDArray[np.uint8]) -> Mask:

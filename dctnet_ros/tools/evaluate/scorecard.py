@@ -128,9 +128,8 @@ class Scorecard:
         others_m["bilateral"] = baselines.nearest(self.register(rgb, filtered_m, calibration))
         now = Comparison(answer.loaded, pair, ours_m | others_m, find_patches(pair))
 
-        scores = truth_free_scores(
-            now, self._previous, [(answer.measured or pair, ours_m), (pair, others_m)]
-        )
+        apart = [(answer.measured, ours_m), (pair, others_m)] if answer.measured else None
+        scores = truth_free_scores(now, self._previous, apart or [(pair, now.depths_m)])
         color_edges = metrics.color_edges(pair.rgb) if truth_m is None else None
         for name, depth_m in now.depths_m.items():
             scores[name] |= accuracy if name == OURS else _accuracy(depth_m, truth_m)
