@@ -45,8 +45,17 @@ class Noise(NamedTuple):
     """The part of it that shows between nearby pixels. The rest is slow waves."""
 
     def at(self, depth_m: Reals) -> Reals:
-        share = np.float32(self.share) + np.float32(self.share_per_m) * depth_m
-        return np.minimum(share, np.float32(MOST_NOISE))
+        depths_m = np.asarray(depth_m, np.float32, order="C")
+        shares = _shares(depths_m.reshape(-1), np.float32(self.share), np.float32(self.share_per_m))
+        return shares.reshape(depths_m.shape)
+
+
+@compiled
+def _shares(depths_m: Reals, share: np.float32, share_per_m: np.float32) -> Reals:
+    shares = np.empty(depths_m.size, np.float32)
+    for i in range(shares.size):
+        shares[i] = np.minimum(share + share_per_m * depths_m[i], np.float32(MOST_NOISE))
+    return shares
 
 
 def estimate_noise(depth_m: Reals) -> Noise:
@@ -57,7 +66,7 @@ def estimate_noise(depth_m: Reals) -> Noise:
     samples = _sample(np.ascontiguousarray(depth_m), lags_px)
     if len(samples) < _FEWEST:
         return Noise(_LEAST)
-    short, usual, long = (_deviation(samples, column) for column in (_SHORT, _USUAL, _LONG))
+    short, usual, long = _deviations(samples, _SHORT, _USUAL, _LONG)
     # Residuals also grow with the lag on curved things, but only waves make them grow at both.
     waves = max(1.0, min(usual / short, long / usual, _LAG_RATIO))
     share, per_m = _growth(samples) or (usual, 0.0)
@@ -66,33 +75,46 @@ def estimate_noise(depth_m: Reals) -> Noise:
 
 def _growth(samples: Reals) -> tuple[float, float] | None:
     """The line through the near samples' noise and the far ones', if the scene has both."""
-    samples = samples[np.argsort(samples[:, _DEPTH])]
-    samples = samples[samples[:, _DEPTH] < _FARTHEST * samples[len(samples) // 2, _DEPTH]]
-    depths_m, strays = samples[:, _DEPTH], len(samples) // 30
-    middle_m = np.sqrt(depths_m[strays] * depths_m[-1 - strays])
-    near, far = np.split(samples, [np.searchsorted(depths_m, middle_m)])
+    samples = samples.take(samples[:, _DEPTH].argsort(), axis=0)
+    depths_m = samples[:, _DEPTH]
+    count = depths_m.searchsorted(_FARTHEST * depths_m[len(samples) // 2])
+    samples, depths_m, strays = samples[:count], depths_m[:count], count // 30
+    middle = depths_m.searchsorted(np.sqrt(depths_m[strays] * depths_m[-1 - strays]))
+    near, far = samples[:middle], samples[middle:]
     if min(len(near), len(far)) < _FEWEST_IN_A_GROUP:
         return None
     near_m, far_m = (float(group[len(group) // 2, _DEPTH]) for group in (near, far))
-    near_share, far_share = _deviation(near, _USUAL), _deviation(far, _USUAL)
+    near_share, far_share = *_deviations(near, _USUAL), *_deviations(far, _USUAL)
     if far_m < _DISTINCT_RANGES * near_m or far_share / near_share > _MOST_GROWTH * far_m / near_m:
         return None
     per_m = min(max((far_share - near_share) / (far_m - near_m), 0), far_share / far_m)
     return max(far_share - per_m * far_m, _LEAST), per_m
 
 
-def _deviation(samples: Reals, column: int) -> float:
-    """Takes in residuals, smallest first, until the next is an outlier to those before it."""
-    squares = np.sort(samples[:, column][samples[:, column] >= 0]).astype(np.float64) ** 2
-    if len(squares) < _FEWEST:
-        return _LEAST
-    variances = np.cumsum(squares) / np.arange(1, len(squares) + 1)
-    start = max(int(_SURELY_NOISE * len(squares)), min(len(squares) // 2, _FEWEST_IN_A_GROUP))
+def _deviations(samples: Reals, *columns: int) -> list[float]:
     steps = np.sort(samples[:, _STEP][samples[:, _STEP] > 0])
     step = float(steps[len(steps) // 2]) if len(steps) >= _FEWEST // 2 else 0.0
-    limits = np.maximum(_OUTLIER_DEVIATIONS**2 * variances[start:], step**2)
-    last = start + int(np.argmax(np.append(squares[start + 1 :], np.inf) > limits))
-    deviation = variances[last] ** 0.5 / _TRIMMED_DEVIATION
+    return [_deviation(np.sort(samples[:, column]), step) for column in columns]
+
+
+@compiled
+def _deviation(residuals: Reals, step: float) -> float:
+    """Takes in sorted residuals until the next is an outlier to those before it."""
+    absent = 0
+    while absent < residuals.size and not residuals[absent] >= 0:
+        absent += 1
+    count = residuals.size - absent
+    if count < _FEWEST:
+        return _LEAST
+    start = max(int(_SURELY_NOISE * count), min(count // 2, _FEWEST_IN_A_GROUP))
+    total, taken = 0.0, 0
+    for residual in residuals[absent:]:
+        square = np.float64(residual) ** 2
+        is_outlier = square * taken > _OUTLIER_DEVIATIONS**2 * total and square > step**2
+        if (taken > start and is_outlier) or square != square:
+            break
+        total, taken = total + square, taken + 1
+    deviation = (total / taken) ** 0.5 / _TRIMMED_DEVIATION
     return float(min(max(deviation, step / 12**0.5, _LEAST), MOST_NOISE))
 
 
@@ -103,7 +125,8 @@ def _sample(depth_m: Reals, lags_px: tuple[int, int, int]) -> Reals:
     samples = np.empty((2 * _SITES, 5), np.float32)
     count = 0
     for site in range(min(_SITES * _TRIES_PER_SITE, depth_m.size)):
-        y, x = int(site * _SPREAD[0] % 1 * height), int(site * _SPREAD[1] % 1 * width)
+        along = site * _SPREAD[0], site * _SPREAD[1]
+        y, x = int((along[0] - int(along[0])) * height), int((along[1] - int(along[1])) * width)
         if depth_m.size <= _SITES:
             y, x = divmod(site, width)
         own_m = depth_m[y, x]
