@@ -81,7 +81,37 @@ def resample(image: NDArray[Pixel], shape: tuple[int, ...]) -> NDArray[Pixel]:
         ((np.arange(new) + 0.5) * old / new).astype(np.intp)
         for old, new in zip(image.shape[:2], shape[:2], strict=True)
     )
-    return np.asarray(image.take(rows, axis=0).take(columns, axis=1))
+    return gather(image, rows, columns)
+
+
+def gather(
+    image: NDArray[Pixel], rows: NDArray[np.intp], columns: NDArray[np.intp]
+) -> NDArray[Pixel]:
+    """`image[rows][:, columns]`, but quicker. No index may be negative or past the image."""
+    channels = image[0, 0].size
+    elements = (columns[:, None] * channels + np.arange(channels)).astype(np.uint32).ravel()
+    gathered = np.empty((rows.size, columns.size, *image.shape[2:]), image.dtype)
+    source, target = (
+        each.reshape(len(each), -1).view(f"u{image.itemsize}")
+        for each in (np.ascontiguousarray(image), gathered)
+    )
+    _gather(source, rows, elements, target)
+    return gathered
+
+
+@compiled
+def _gather(
+    source: NDArray[Any], rows: NDArray[np.intp], columns: NDArray[np.uint32], target: NDArray[Any]
+) -> None:
+    for y in range(rows.size):
+        samples, line = source[rows[y]], target[y]
+        if y and rows[y] == rows[y - 1]:
+            above = target[y - 1]
+            for x in range(line.size):
+                line[x] = above[x]
+        else:
+            for x in range(line.size):
+                line[x] = samples[columns[x]]
 
 
 def resized(rgb: NDArray[Any], size: tuple[int, int]) -> NDArray[Any]:

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from dctnet_ros.camera.arrays import gather
 from dctnet_ros.camera.lens import Floats
 from dctnet_ros.jit import compiled
 from dctnet_ros.registration.thin import SAME_SURFACE, restore_thin
@@ -35,39 +36,22 @@ class Resampling:
         """Depth on the output grid, and where it is in view. It may return `depth_m` itself."""
         if self._is_identity:
             return depth_m, None
-        placed_m = np.empty((self._rows.size, self._columns.size), np.float32)
-        _gather(depth_m, self._rows, self._columns, placed_m)
+        placed_m = gather(depth_m, self._rows.clip(0), self._columns.clip(0))
+        placed_m[self._rows < 0] = placed_m[:, self._columns < 0] = np.nan
         if self._shrinks:
             restore_thin(placed_m, _nearer_than_placed(depth_m, self._u, self._v, placed_m))
         return placed_m, self._in_view
 
 
-def _sample_under_each_pixel(samples: int, pixels: int, offset_px: float) -> NDArray[np.int32]:
+def _sample_under_each_pixel(samples: int, pixels: int, offset_px: float) -> NDArray[np.intp]:
     """-1 where there is none."""
     index = np.floor((np.arange(pixels) + 0.5 - offset_px) * samples / pixels)
-    return np.where((index >= 0) & (index < samples), index, -1).astype(np.int32)
+    return np.where((index >= 0) & (index < samples), index, -1).astype(np.intp)
 
 
 def _position_of_each_sample(samples: int, pixels: int, offset_px: float) -> NDArray[np.float32]:
     positions = (np.arange(samples) + 0.5) * pixels / samples - 0.5 + offset_px
     return positions.clip(-1, pixels).astype(np.float32)
-
-
-@compiled
-def _gather(
-    depth_m: NDArray[np.float32],
-    rows: NDArray[np.int32],
-    columns: NDArray[np.int32],
-    placed_m: NDArray[np.float32],
-) -> None:
-    line = np.empty(columns.size, np.float32)
-    for y in range(rows.size):
-        if y == 0 or rows[y] != rows[y - 1]:
-            for x in range(columns.size):
-                in_view = rows[y] >= 0 and columns[x] >= 0
-                line[x] = depth_m[rows[y], columns[x]] if in_view else np.float32(np.nan)
-        for x in range(columns.size):
-            placed_m[y, x] = line[x]
 
 
 @compiled
