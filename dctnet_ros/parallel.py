@@ -28,9 +28,11 @@ def together(*jobs: Callable[[], Outcome]) -> list[Outcome]:
     return results
 
 
-def in_bands(work: Callable[..., Outcome], count: int, *arguments: object) -> list[Outcome]:
+def in_bands(
+    work: Callable[..., Outcome], count: int, *arguments: object, most: int = MAX_THREADS
+) -> list[Outcome]:
     """Calls `work(start, stop, *arguments)` for one band of `range(count)` on each core."""
-    bands = min(thread_count(), max(count, 1))
+    bands = min(thread_count(), max(count, 1), most)
     ends = [count * band // bands for band in range(bands + 1)]
     return together(*(partial(work, *band, *arguments) for band in pairwise(ends)))
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from dctnet_ros.camera.distortion import Optics, project_fisheye, project_pinhole, project_ray
 from dctnet_ros.jit import compiled
-from dctnet_ros.registration.raster import EMPTY, Ints, Real, Reals, fill_quads
+from dctnet_ros.registration.raster import BATCH, EMPTY, Ints, Quads, Real, Reals, fill_quads
 from dctnet_ros.registration.thin import SAME_SURFACE
 
 NOT_MEASURED = 1
@@ -20,7 +20,7 @@ NOT_MEASURED = 1
 UNKNOWN = Real(-1)
 """The inverse depth of a hole that isn't bridged."""
 
-_FLAGS_A_WORD = 8  # Edges are rare, so their flags are searched this many at a time.
+_U, _V, _Q, _Z = range(4)  # Of a corner: its pixel, its inverse depth, and its turned ray's z.
 _HOLE_SETBACK = SAME_SURFACE**2  # So that a hole never hides the surface that it lies in.
 
 
@@ -37,126 +37,150 @@ class Viewpoint(NamedTuple):
 
 
 @compiled
-def draw(depth_m: Reals, inverse: Reals, rays: Reals, view: Viewpoint, z_buffer: Ints) -> Reals:
-    """Draw into `z_buffer`. Returns the N×3 (u, v, z) samples whose footprints cover no pixel.
+def draw(
+    start: int,
+    stop: int,
+    depth_m: Reals,
+    inverse: Reals,
+    rays: Reals,
+    view: Viewpoint,
+    quads: Quads,
+    z_buffer: Ints,
+) -> Reals:
+    """Draw these rows. Returns the N×3 (u, v, z) samples whose footprints cover no pixel.
 
     `depth_m` is h×w, and `inverse` is its inverse with holes bridged and a border of UNKNOWN.
     `rays` is (h+1)×2×(w+1): the source's rays through the samples' corners.
     """
-    height, width = depth_m.shape
-    missed = np.empty((depth_m.size, 3), Real)
-    count = 0
-    upper, lower = np.empty((3, width + 1), Real), np.empty((3, width + 1), Real)
-    u, v, keys = np.empty((4, width), Real), np.empty((4, width), Real), np.empty(width, np.int32)
-    upper_rays, lower_rays = np.empty_like(upper), np.empty_like(upper)
-    _turn(rays[0], view.R, lower_rays)
-    _place_corners(inverse[0], inverse[1], lower_rays, view, lower)
-    for y in range(height):
-        upper, lower, upper_rays, lower_rays = lower, upper, lower_rays, upper_rays
-        _turn(rays[y + 1], view.R, lower_rays)
-        _place_corners(inverse[y + 1], inverse[y + 2], lower_rays, view, lower)
-        _take_corners(upper, inverse[y : y + 2], inverse[y + 1], upper_rays, view, u[:2], v[:2])
-        _take_corners(lower, inverse[y + 1 : y + 3], inverse[y + 1], lower_rays, view, u[2:], v[2:])
-        _make_keys(depth_m[y], inverse[y + 1], upper_rays[2], lower_rays[2], view.t[2], keys)
-        covered = fill_quads(u, v, keys, view.max_footprint_px, z_buffer)
-        for x in range(width):
-            if covered[x] == 0 and not keys[x] & NOT_MEASURED:
-                missed[count, 0] = (u[0, x] + u[3, x]) * Real(0.5)
-                missed[count, 1] = (v[0, x] + v[3, x]) * Real(0.5)
-                missed[count, 2] = np.int32(keys[x]).view(Real)
-                count += 1
+    width, (rows, columns), pixels = depth_m.shape[1], z_buffer.shape, z_buffer.reshape(-1)
+    missed, count, batch = np.empty(((stop - start) * width, 3), Real), 0, min(BATCH, width)
+    upper, lower = np.zeros((4, width + 1), Real), np.zeros((4, width + 1), Real)
+    t_z, parallax = view.t[2], view.one_pixel_parallax
+    for y in range(start - 1, stop):
+        upper, lower = lower, upper
+        first, end = _place_corners(inverse[y + 1], inverse[y + 2], rays[y + 1], view, lower)
+        if y < start:
+            continue
+        depths_m, samples = depth_m[y], inverse[y + 1]
+        for fresh in range(first, end - 1, batch):
+            left = max(min(fresh, width - batch), 0)  # The last batch may overlap the one before.
+            if _outline(left, batch, depths_m, samples, upper, lower, t_z, parallax, quads):
+                for i in range(batch):
+                    if quads.missed[i]:
+                        _part_from_nearer(y, left + i, inverse, rays, view, quads, i)
+            if fill_quads(quads, batch, view.max_footprint_px, pixels, columns, rows):
+                for i in range(fresh - left, batch):
+                    if quads.missed[i] and not quads.key[i] & NOT_MEASURED:
+                        missed[count, 0] = (quads.u[0, i] + quads.u[3, i]) * Real(0.5)
+                        missed[count, 1] = (quads.v[0, i] + quads.v[3, i]) * Real(0.5)
+                        missed[count, 2] = np.int32(quads.key[i]).view(Real)
+                        count += 1
     return missed[:count]
-
-
-@compiled
-def _turn(rays: Reals, R: tuple[Real, ...], turned: Reals) -> None:
-    for axis in range(3):
-        x, y, z, line = R[3 * axis], R[3 * axis + 1], R[3 * axis + 2], turned[axis]
-        for i in range(line.size):
-            line[i] = x * rays[0, i] + y * rays[1, i] + z
 
 
 @compiled
 def _place_corners(
     above: Reals, below: Reals, rays: Reals, view: Viewpoint, corners: Reals
-) -> None:
-    """One row of corners (u, v, inverse depth), each at the depth of its nearest sample."""
-    u, v, q = corners[0], corners[1], corners[2]
+) -> tuple[int, int]:
+    """One row of corners, each at the depth of its nearest sample. Returns the range in use."""
+    low, high = np.int32(above.size), np.int32(1)
+    for x in range(above.size):
+        is_known = max(above[x], below[x]) >= 0
+        low = min(low, np.int32(x) if is_known else np.int32(above.size))
+        high = max(high, np.int32(x) if is_known else np.int32(0))
+    first, end = min(low, high) - 1, high + 1
+    above, below, ray_x, ray_y = above[first:], below[first:], rays[0, first:], rays[1, first:]
+    u, v = corners[_U, first:end], corners[_V, first:end]
+    q, z = corners[_Q, first:end], corners[_Z, first:end]
     for x in range(q.size):
-        q[x] = max(above[x], above[x + 1], below[x], below[x + 1])
-    for x in range(q.size):
-        u[x], v[x] = _direction(view, rays[0, x], rays[1, x], rays[2, x], q[x])
+        q[x] = nearest = max(above[x], above[x + 1], below[x], below[x + 1])
+        u[x], v[x], z[x] = _direction(view, ray_x[x], ray_y[x], nearest)
     if view.optics.fisheye:
         for x in range(q.size):
             u[x], v[x] = project_fisheye(view.optics, u[x], v[x])
     else:
         for x in range(q.size):
             u[x], v[x] = project_pinhole(view.optics, u[x], v[x])
+    return first, end
 
 
 @compiled
-def _take_corners(
-    corners: Reals, around: Reals, samples: Reals, rays: Reals, view: Viewpoint, u: Reals, v: Reals
+def _outline(
+    left: int,
+    count: int,
+    depths_m: Reals,
+    inverse: Reals,
+    upper: Reals,
+    lower: Reals,
+    t_z: Real,
+    parallax: Real,
+    quads: Quads,
+) -> bool:
+    """Gives samples the shared corners. Those behind a depth edge are `missed`; says if any are."""
+    any_behind = np.int32(0)
+    for i in range(count):
+        x = max(left, 0) + i
+        z, q = depths_m[x], inverse[x + 1]
+        quads.u[0, i], quads.u[1, i] = upper[_U, x], upper[_U, x + 1]
+        quads.u[2, i], quads.u[3, i] = lower[_U, x], lower[_U, x + 1]
+        quads.v[0, i], quads.v[1, i] = upper[_V, x], upper[_V, x + 1]
+        quads.v[2, i], quads.v[3, i] = lower[_V, x], lower[_V, x + 1]
+        along = z if z == z else _HOLE_SETBACK / q
+        bits = Real(along * (upper[_Z, x] + lower[_Z, x + 1]) * Real(0.5) + t_z).view(np.int32)
+        key = bits & ~NOT_MEASURED if z == z else bits | NOT_MEASURED
+        quads.key[i] = key if q >= 0 else EMPTY
+        nearest = max(upper[_Q, x], upper[_Q, x + 1], lower[_Q, x], lower[_Q, x + 1])
+        quads.missed[i] = is_behind = np.int32((q >= 0) & (nearest > _reach(parallax, q)))
+        any_behind = max(any_behind, is_behind)
+    return any_behind != 0
+
+
+@compiled
+def _part_from_nearer(
+    y: int, x: int, inverse: Reals, rays: Reals, view: Viewpoint, quads: Quads, i: int
 ) -> None:
-    """The left and right corners that a row of samples has on one row of `corners`.
-
-    A sample that lies behind a depth edge at a corner places that corner on its own surface.
-    """
-    width = u.shape[1]
-    behind_edge = np.zeros(-(-width // _FLAGS_A_WORD) * _FLAGS_A_WORD, np.uint8)
-    words = behind_edge.view(np.uint64)
-    for side in range(2):
-        shared_u, shared_v, shared_q = corners[0, side:], corners[1, side:], corners[2, side:]
-        for x in range(width):
-            u[side, x], v[side, x] = shared_u[x], shared_v[x]
-        for x in range(width):
-            behind_edge[x] = (samples[x + 1] >= 0) & (shared_q[x] > _reach(view, samples[x + 1]))
-        for word in range(words.size):
-            if words[word] == 0:
-                continue
-            for x in range(word * _FLAGS_A_WORD, (word + 1) * _FLAGS_A_WORD):
-                if behind_edge[x]:
-                    at = x + side
-                    four = around[0, at], around[0, at + 1], around[1, at], around[1, at + 1]
-                    q = _nearest_on_surface(view, samples[x + 1], four)
-                    ray_x, ray_y = _direction(view, rays[0, at], rays[1, at], rays[2, at], q)
-                    u[side, x], v[side, x] = project_ray(view.optics, ray_x, ray_y)
+    """Puts the corners at which a sample lies behind a depth edge on its own surface."""
+    own = inverse[y + 1, x + 1]
+    for corner in range(4):
+        row, at = y + corner // 2, x + corner % 2
+        four = (
+            inverse[row, at],
+            inverse[row, at + 1],
+            inverse[row + 1, at],
+            inverse[row + 1, at + 1],
+        )
+        if max(four) > _reach(view.one_pixel_parallax, own):
+            q = _nearest_on_surface(view.one_pixel_parallax, own, four)
+            ray_x, ray_y, _ = _direction(view, rays[row, 0, at], rays[row, 1, at], q)
+            quads.u[corner, i], quads.v[corner, i] = project_ray(view.optics, ray_x, ray_y)
 
 
 @compiled
-def _make_keys(
-    depth_m: Reals, inverse: Reals, upper_z: Reals, lower_z: Reals, t_z: Real, keys: Ints
-) -> None:
-    for x in range(keys.size):
-        measured = depth_m[x] == depth_m[x]
-        along = depth_m[x] if measured else _HOLE_SETBACK / inverse[x + 1]
-        bits = Real(along * (upper_z[x] + lower_z[x + 1]) * Real(0.5) + t_z).view(np.int32)
-        key = bits & ~NOT_MEASURED if measured else bits | NOT_MEASURED
-        keys[x] = key if inverse[x + 1] >= 0 else EMPTY
-
-
-@compiled
-def _reach(view: Viewpoint, q: Real) -> Real:
+def _reach(parallax: Real, q: Real) -> Real:
     """The largest inverse depth that counts as the same surface as `q`."""
-    return max(q + view.one_pixel_parallax, q * SAME_SURFACE)
+    return max(q + parallax, q * SAME_SURFACE)
 
 
 @compiled
-def _nearest_on_surface(
-    view: Viewpoint, q: Real, neighbours: tuple[Real, Real, Real, Real]
-) -> Real:
+def _nearest_on_surface(parallax: Real, q: Real, neighbours: tuple[Real, Real, Real, Real]) -> Real:
     """Climbs from neighbour to neighbour, so that all samples of one surface end up alike."""
     for _ in range(3):
         for other in neighbours:
-            if q < other <= _reach(view, q):
+            if q < other <= _reach(parallax, q):
                 q = other
     return q
 
 
 @compiled
-def _direction(view: Viewpoint, x: Real, y: Real, z: Real, q: Real) -> tuple[Real, Real]:
-    """The target's ray to a point. NaN behind it, or outside its lens model's valid radius."""
-    forward = z + q * view.t[2]
-    x, y = (x + q * view.t[0]) / forward, (y + q * view.t[1]) / forward
-    valid = (forward > 0) & (x * x + y * y <= view.optics.max_radius2)
-    return (x if valid else Real(np.nan)), y
+def _direction(view: Viewpoint, x: Real, y: Real, q: Real) -> tuple[Real, Real, Real]:
+    """The target's ray to a point on the source's ray (x, y), and that ray's z once turned.
+
+    NaN behind the target, or outside its lens model's valid radius.
+    """
+    R, t = view.R, view.t
+    z = R[6] * x + R[7] * y + R[8]
+    forward = z + q * t[2]
+    right = (R[0] * x + R[1] * y + R[2] + q * t[0]) / forward
+    down = (R[3] * x + R[4] * y + R[5] + q * t[1]) / forward
+    valid = (forward > 0) & (right * right + down * down <= view.optics.max_radius2)
+    return (right if valid else Real(np.nan)), down, z

@@ -6,8 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dctnet_ros.jit import compiled
+from dctnet_ros.parallel import in_bands
+from dctnet_ros.registration.runs import find_runs, row_of_flags
 
 Depth: TypeAlias = NDArray[np.float32]
+Index = np.uint64  # Numba looks out for negative indices unless they are unsigned.
 
 FAR_SQUARED_PX = 65_535
 _NO_ROW = 16_384  # Farther than any image is tall.
@@ -34,15 +37,19 @@ def squared(reach_px: float) -> np.uint16:
 def fill_holes(depth_m: Depth) -> Filled:
     """Ties go to the left, then to the top."""
     depth_m = np.ascontiguousarray(depth_m)
-    known = (depth_m > _NEAREST_M) & (depth_m < _FARTHEST_M)
-    steps = _nearest_rows(known)
-    measured, squared_px = known.view(np.uint8), np.zeros(depth_m.shape, np.uint16)
-    if (steps[0] < -_NO_ROW).all():
-        return Filled(np.ones_like(depth_m), measured, squared_px + FAR_SQUARED_PX, is_empty=True)
-    filled_m = depth_m.copy()
-    gap_ends = np.flatnonzero(np.diff(known, prepend=True, append=True))
-    _fill_rows(depth_m, steps, gap_ends, filled_m, squared_px)
-    return Filled(filled_m, measured, squared_px, is_empty=False)
+    height, width = shape = depth_m.shape
+    filled_m, measured = np.empty(shape, np.float32), np.empty(shape, np.uint8)
+    steps = np.empty(shape, np.int16)
+    in_bands(_find_nearest_rows, width, depth_m, filled_m, measured, steps)
+    squared_px = steps.view(np.uint16)
+    columns = np.flatnonzero(steps[0] >= -_NO_ROW)
+    if columns.size:
+        in_bands(
+            _fill_rows, height, columns[0], columns[-1] + 1, measured, depth_m, filled_m, steps
+        )
+    else:
+        filled_m[:], squared_px[:] = 1, FAR_SQUARED_PX
+    return Filled(filled_m, measured, squared_px, is_empty=not columns.size)
 
 
 def fill_nearest(depth_m: Depth) -> Depth:
@@ -52,72 +59,87 @@ def fill_nearest(depth_m: Depth) -> Depth:
 
 
 @compiled
-def _nearest_rows(known: NDArray[np.bool_]) -> NDArray[np.int16]:
-    """For each pixel, how many rows away the nearest known pixel of its column is."""
-    height, width = known.shape
-    steps = np.empty((height, width), np.int16)
-    above = np.full(width, -_NO_ROW, np.int16)
-    for y in range(height):
-        line, flags = steps[y], known[y]
-        for x in range(width):
-            through_above = np.int16(above[x] - 1)
-            line[x] = np.int16(0) if flags[x] else through_above
-        above = line
-    for y in range(height - 2, -1, -1):
-        line, below = steps[y], steps[y + 1]
-        for x in range(width):
-            own, through_below = line[x], np.int16(below[x] + 1)
-            line[x] = through_below if abs(through_below) < abs(own) else own
-    return steps
+def _find_nearest_rows(
+    start: int,
+    stop: int,
+    depth_m: Depth,
+    copy_m: Depth,
+    measured: NDArray[np.uint8],
+    steps: NDArray[np.int16],
+) -> None:
+    """For each pixel of these columns, how many rows away the column's nearest known one is."""
+    carried = np.full(stop - start, -_NO_ROW, np.int16)
+    for y in range(len(depth_m)):
+        depths, copies = depth_m[y, start:], copy_m[y, start:]
+        flags, line = measured[y, start:], steps[y, start:]
+        for x in range(carried.size):
+            z, through_above = depths[x], np.int16(carried[x] - 1)
+            copies[x] = z
+            flags[x] = known = (z > _NEAREST_M) & (z < _FARTHEST_M)
+            line[x] = carried[x] = np.int16(0) if known else through_above
+    for y in range(len(depth_m) - 2, -1, -1):
+        line = steps[y, start:]
+        for x in range(carried.size):
+            own, through_below = line[x], np.int16(carried[x] + 1)
+            line[x] = carried[x] = through_below if abs(through_below) < abs(own) else own
 
 
 @compiled
 def _fill_rows(
-    depth: Depth,
+    start: int,
+    stop: int,
+    left: int,
+    right: int,
+    measured: NDArray[np.uint8],
+    depth_m: Depth,
+    filled_m: Depth,
     steps: NDArray[np.int16],
-    gap_ends: NDArray[np.intp],
-    filled: Depth,
-    squared_px: NDArray[np.uint16],
 ) -> None:
-    """`gap_ends` holds each gap's start and stop, in an image that is one column wider."""
-    width = depth.shape[1]
-    columns = np.empty(width, np.int64)
-    takeovers = np.empty(width, np.float64)
-    for gap in range(0, len(gap_ends), 2):
-        y, start = divmod(gap_ends[gap], width + 1)
-        row, stop = steps[y], gap_ends[gap + 1] - y * (width + 1)
-        # No column beyond a gap's known ends can be nearer than they are.
-        count = _envelope(row, max(start - 1, 0), min(stop + 1, width), columns, takeovers)
-        k = 0
-        for x in range(start, stop):
-            while k + 1 < count and takeovers[k + 1] < x:
-                k += 1
-            down, across = row[columns[k]], columns[k] - x
-            filled[y, x] = depth[y + down, x + across]
-            squared_px[y, x] = min(down * down + across * across, FAR_SQUARED_PX)
+    """Turns `steps` into squared distances. All that is known is from column `left` to `right`."""
+    width = depth_m.shape[1]
+    is_hole, ends = row_of_flags(width)
+    hull, takes_over = np.empty((width, 2), np.int64), np.zeros(width + 1, np.uint32)
+    squared_steps, values_m = np.empty(width, np.int64), np.empty(width, np.float32)
+    for y in range(start, stop):
+        row, flags, line_m = steps[y], measured[y], filled_m[y]
+        for x in range(width):
+            is_hole[x] = flags[x] == 0
+        for gap in range(find_runs(is_hole, ends)):
+            first, end = ends[2 * gap], ends[2 * gap + 1]
+            # No column beyond a gap's known ends can be nearer than they are.
+            count = _lower_hull(row, max(first - 1, left), min(end + 1, right), hull)
+            for k in range(count):
+                column, at = Index(hull[k, 0]), first
+                if k:
+                    rise, run = hull[k, 1] - hull[k - 1, 1], hull[k, 0] - hull[k - 1, 0]
+                    at = min(max(int(rise / (2 * run) + 1), first), end)
+                takes_over[Index(at)] = column
+                squared_steps[column] = row[column] * row[column]
+                values_m[column] = depth_m[Index(y + row[column]), column]
+            nearest = np.uint32(0)
+            for pixel in range(Index(first), Index(end)):
+                nearest = max(nearest, takes_over[pixel])
+                takes_over[pixel], across = 0, np.int64(pixel) - np.int64(nearest)
+                line_m[pixel] = values_m[nearest]
+                row[pixel] = min(across * across + squared_steps[nearest], FAR_SQUARED_PX)
+            takes_over[end] = 0
 
 
 @compiled
-def _envelope(
-    row: NDArray[np.int16],
-    start: int,
-    stop: int,
-    columns: NDArray[np.int64],
-    takeovers: NDArray[np.float64],
-) -> int:
-    """The columns that are nearest somewhere, and from where: the lower envelope of parabolas."""
-    count = 0
-    for x in range(start, stop):
-        if row[x] < -_NO_ROW:
+def _lower_hull(row: NDArray[np.int16], start: int, stop: int, hull: NDArray[np.int64]) -> int:
+    """The columns that are nearest somewhere: the lower convex hull of all (x, x² + step²)."""
+    count = last_x = last_height = rise = run = 0
+    for column in range(Index(start), Index(stop)):
+        x, step = np.int64(column), np.int64(row[column])
+        if step < -_NO_ROW:
             continue
-        takeover = -np.inf
-        while count:
-            last = columns[count - 1]
-            rise = (x * x + float(row[x]) ** 2) - (last * last + float(row[last]) ** 2)
-            takeover = rise / (2 * (x - last))
-            if takeover > takeovers[count - 1]:
-                break
+        height = x * x + step * step
+        while count > 1 and (height - last_height) * run <= rise * (x - last_x):
             count -= 1
-        columns[count], takeovers[count] = x, takeover
+            last_x, last_height = hull[Index(count - 1), 0], hull[Index(count - 1), 1]
+            before = Index(max(count - 2, 0))
+            run, rise = last_x - hull[before, 0], last_height - hull[before, 1]
+        run, rise, last_x, last_height = x - last_x, height - last_height, x, height
+        hull[Index(count), 0], hull[Index(count), 1] = x, height
         count += 1
     return count

@@ -1,5 +1,7 @@
 """Registration from another viewpoint: each sensor pixel's footprint is drawn into a z-buffer."""
 
+from typing import Any
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
@@ -8,9 +10,11 @@ from dctnet_ros.camera.lens import Camera, Floats, pixel_grid
 from dctnet_ros.jit import compiled
 from dctnet_ros.motion.history import single_precision
 from dctnet_ros.motion.trajectory import rotation_matrix
+from dctnet_ros.parallel import in_bands
 from dctnet_ros.registration import footprints
-from dctnet_ros.registration.raster import EMPTY
+from dctnet_ros.registration.raster import EMPTY, Ints, Reals, new_quads
 from dctnet_ros.registration.resampling import WHOLE, Window
+from dctnet_ros.registration.runs import find_runs, row_of_flags
 from dctnet_ros.registration.thin import restore_thin
 
 _TOO_CLOSE_RANGE_M = (0.1, 0.5)  # Where depth sensors' minimum ranges lie.
@@ -21,6 +25,7 @@ _MAX_FOOTPRINT_GROWTH = 32
 _AT_REST = np.zeros(6)
 _UNSEEN_PX = 0.5
 _SKIM = 4
+_MOST_LAYERS = 4  # Each core that draws needs a z-buffer of its own.
 _NAN_BITS = np.float32(np.nan).view(np.int32)
 
 
@@ -51,7 +56,7 @@ class Reprojection:
 
     def shows(self, motion: Floats, depth_m: NDArray[np.float32]) -> bool:
         """Whether `motion` is enough to move depth in the target's image."""
-        nearest_m = max(_nearest_measurement(depth_m[::_SKIM, ::_SKIM]), _NEAR_LIMIT_M)
+        nearest_m = max(_nearest_measurement(depth_m[::_SKIM]), _NEAR_LIMIT_M)
         angle = np.linalg.norm(motion[:3]) + np.linalg.norm(motion[3:]) / nearest_m
         return bool(angle * self._target.focal_px > _UNSEEN_PX)
 
@@ -64,15 +69,27 @@ class Reprojection:
             one_pixel_parallax=np.float32(1 / (self._source.focal_px * baseline_m)),
             max_footprint_px=np.float32(_MAX_FOOTPRINT_GROWTH * max(1.0, self.magnification)),
         )
-        # A border of unknown samples gives every corner four neighbours.
-        inverse = np.full(np.add(depth_m.shape, 2), footprints.UNKNOWN, np.float32)
-        too_close_m = np.clip(_nearest_measurement(depth_m), *_TOO_CLOSE_RANGE_M)
-        _invert(depth_m, np.float32(1 / too_close_m), inverse)
-        _bridge_holes(inverse, bool(np.argmax(np.abs(t @ R)[:2])))
-        keys = np.full((self._target.height, self._target.width), EMPTY, np.int32)
-        missed = footprints.draw(depth_m, inverse, self._corner_rays, view, keys)
+        too_close = np.float32(1 / np.clip(_nearest_measurement(depth_m), *_TOO_CLOSE_RANGE_M))
+        if np.argmax(np.abs(t @ R)[:2]):  # The baseline runs down the columns.
+            inverse = cv2.transpose(_bridged_inverse(cv2.transpose(depth_m), too_close))
+        else:
+            inverse = _bridged_inverse(depth_m, too_close)
+
+        scene = depth_m, inverse, self._corner_rays, view
+        first, *others = in_bands(self._draw_layer, len(depth_m), *scene, most=_MOST_LAYERS)
+        keys, rows, missed = first
+        keys[: rows.start] = keys[rows.stop :] = EMPTY
+        for layer, rows, more_missed in others:
+            np.minimum(keys[rows], layer[rows], out=keys[rows])
+            missed = np.concatenate([missed, more_missed])
         restore_thin(keys.view(np.float32), missed)
         return keys
+
+    def _draw_layer(self, *band_and_scene: Any) -> tuple[Ints, slice, Reals]:
+        """A z-buffer of one band's own, its rows that are in use, and the samples that missed."""
+        keys, quads = np.empty((self._target.height, self._target.width), np.int32), new_quads()
+        missed = footprints.draw(*band_and_scene, quads, keys)
+        return keys, slice(quads["top"], quads["bottom"]), missed
 
 
 def _around(mask: NDArray[np.bool_], margin_px: int) -> Window:
@@ -101,34 +118,27 @@ def _nearest_measurement(depth_m: NDArray[np.float32]) -> float:
 
 
 @compiled
-def _invert(
-    depth_m: NDArray[np.float32], too_close: np.float32, inverse: NDArray[np.float32]
-) -> None:
-    for y in range(depth_m.shape[0]):
-        depths, line = depth_m[y], inverse[y + 1, 1:]
-        for x in range(depths.size):
-            z = depths[x]
-            line[x] = np.float32(1) / z if z > 0 else too_close if z < 0 else footprints.UNKNOWN
+def _bridged_inverse(depth_m: Reals, too_close: np.float32) -> Reals:
+    """Inverse depth, in a border of unknown samples that gives every corner four neighbours.
 
-
-@compiled
-def _bridge_holes(inverse: NDArray[np.float32], vertical: bool) -> None:
-    """Give each hole the depth of the farther of its two ends along the baseline.
-
-    There it hides what lies behind, so that no background shows through a dropout in an object.
+    Each hole takes the depth of the farther of its two ends in its row. There it hides what lies
+    behind, so that no background shows through a dropout in an object.
     """
-    height, width = inverse.shape
-    flat = inverse.reshape(-1)
-    lines, line_step, length, step = (
-        (width, 1, height, width) if vertical else (height, width, width, 1)
-    )
-    for line in range(lines):
-        last_known = -1
-        for at in range(line * line_step, line * line_step + length * step, step):
-            if flat[at] >= 0:
-                if last_known >= 0 and at - last_known > step:
-                    flat[last_known + step : at : step] = min(flat[last_known], flat[at])
-                last_known = at
+    height, width = depth_m.shape
+    inverse = np.empty((height + 2, width + 2), np.float32)
+    inverse[0] = inverse[-1] = footprints.UNKNOWN
+    is_hole, ends = row_of_flags(width)
+    for y in range(height):
+        depths, line = depth_m[y], inverse[y + 1]
+        line[0] = line[-1] = footprints.UNKNOWN
+        for x in range(width):
+            z = depths[x]
+            q = np.float32(1) / z if z > 0 else too_close if z < 0 else footprints.UNKNOWN
+            line[x + 1], is_hole[x] = q, q < 0
+        for run in range(find_runs(is_hole, ends)):
+            start, stop = ends[2 * run], ends[2 * run + 1]
+            line[start + 1 : stop + 1] = min(line[start], line[stop + 1])
+    return inverse
 
 
 @compiled

@@ -19,8 +19,10 @@ from camera.raycast import (
     wall,
 )
 
+from dctnet_ros import parallel
 from dctnet_ros.camera.calibration import Calibration
 from dctnet_ros.camera.files import read_depth
+from dctnet_ros.registration.holes import fill_holes
 from dctnet_ros.registration.registrar import Registrar
 
 SENSOR, COLOR = lens(320, 240, 260), lens(640, 480, 560, (0.1, -0.2, 1e-3, 1e-3, 0.05))
@@ -112,6 +114,22 @@ def test_the_wall_never_shows_through_a_box_or_its_dropouts(t):
     placed_m = register(depth_m, calibration).depth_m
     assert set(np.round(placed_m[np.isfinite(placed_m)], 2)) == {1, 3}
     assert not (placed_m[shrunk(true_depth(BOX_BEFORE_WALL, COLOR) < 2, 2)] > 2).any()
+
+
+@pytest.mark.parametrize("roll", [0, np.pi / 2, np.pi])
+@pytest.mark.parametrize("output_scale", [1, 0.3])
+def test_the_number_of_cores_changes_nothing(monkeypatch, roll, output_scale):
+    calibration = rig(SENSOR, COLOR, turn=(0, 0, roll))
+    depth_m = sensed_depth(ROOM, calibration)
+    depth_m[np.random.default_rng(0).random(depth_m.shape) < 0.3] = 0
+    depth_m[:90] = 0
+    results = []
+    for cores in (1, 2, 7):
+        monkeypatch.setattr(parallel, "thread_count", lambda cores=cores: cores)
+        pair = register(depth_m, calibration, output_scale=output_scale)
+        results.append(np.dstack([pair.depth_m, pair.in_view, *fill_holes(pair.depth_m)[:3]]))
+    np.testing.assert_array_equal(results[1], results[0])
+    np.testing.assert_array_equal(results[2], results[0])
 
 
 def test_points_past_the_colour_lens_do_not_fold_back():
