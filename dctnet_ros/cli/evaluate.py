@@ -41,7 +41,7 @@ def evaluate(
         typer.Option(
             min=1,
             metavar="N",
-            help="Run the baselines on two frames in every N of a bag; 1 is all.",
+            help="Run the baselines on two frames in every N of a sequence; 1 is all.",
         ),
     ] = None,
     protocol: Annotated[

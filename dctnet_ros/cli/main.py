@@ -29,6 +29,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
     demo,
@@ -44,7 +45,7 @@ for command in (
     export,
     inspect,
 ):
-    app.command()(command)
+    app.command(short_help=command.__doc__)(command)  # Or the list cuts each one short.
 
 
 @app.callback()
@@ -59,5 +60,8 @@ def main() -> None:
     try:
         app(prog_name="dctnet")
     except (DctnetError, OSError) as error:
-        typer.echo(f"dctnet: {error}", err=True)
+        cause = str(error)
+        if isinstance(error, OSError) and error.filename:
+            cause = f"{error.filename}: {error.strerror}"
+        typer.echo(f"dctnet: {cause}", err=True)
         sys.exit(EXIT_REFUSED)

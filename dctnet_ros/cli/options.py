@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from dctnet_ros.errors import InputError
+from dctnet_ros.model.catalog import PAPER_CHECKPOINTS, SHIPPED_MODELS
 
 if TYPE_CHECKING:
     from dctnet_ros.runtime.backend import Size
@@ -16,7 +17,7 @@ ModelOption = Annotated[
     typer.Option(
         "--model",
         metavar="NAME|FILE",
-        help="default, clean, paper-x4, paper-x8, paper-x16, paper-real, or a file of weights.",
+        help=f"{', '.join([*SHIPPED_MODELS, *PAPER_CHECKPOINTS])}, an .onnx graph, or weights.",
     ),
 ]
 BackendOption = Annotated[

@@ -47,25 +47,42 @@ def upsample(
 ) -> None:
     """Upsample one pair or a folder of images, or add the node's output to a copy of a bag."""
     from dctnet_ros.node.large_images import reuse_freed_memory
-    from dctnet_ros.recordings import BagSource, open_source
+    from dctnet_ros.recordings import BagSource, FolderSource, open_source
     from dctnet_ros.settings import Settings
-    from dctnet_ros.tools.upsampling import upsample_bag, upsample_folder, upsample_pair
+    from dctnet_ros.tools.upsampling import (
+        FILE_SUFFIXES,
+        upsample_bag,
+        upsample_folder,
+        upsample_pair,
+    )
 
     settings = Settings.load(params, **options.settings_given(context))
+
+    def one_pair(rgb: Path, depth: Path, lenses: Path | None) -> None:
+        check_outputs([Destination(out)], [rgb, depth, path, lenses, params, Path(settings.model)])
+        typer.echo(f"{out}: {upsample_pair(settings, rgb, depth, lenses, dense, out)}")
+
     if rgb and depth and not (path or also):
-        check_outputs([Destination(out)], [rgb, depth, calibration, params, Path(settings.model)])
-        typer.echo(f"{out}: {upsample_pair(settings, rgb, depth, calibration, dense, out)}")
+        one_pair(rgb, depth, calibration)
         return
     if not path or rgb or depth:
         raise InputError("give either BAG or FOLDER [--also], or --rgb and --depth")
     reuse_freed_memory()
     with open_source(path, settings, calibration=calibration) as source:
+        if out.suffix.lower() in FILE_SUFFIXES:
+            if also or not (isinstance(source, FolderSource) and len(source.files) == 1):
+                raise InputError(f"{out} names one file, but this makes several: name a new folder")
+            scene = source.files[0]
+            one_pair(scene.rgb, scene.depth, scene.calibration)
+            return
         if not isinstance(source, BagSource):
             frames = upsample_folder(source, out, also or [], depth_format, dense)
-        elif dense:
-            raise InputError("--dense is for images: a bag holds what the node would publish")
+        elif dense or depth_format != "png":
+            option = "--dense" if dense else "--depth-format"
+            raise InputError(f"{option} is for images: a bag holds what the node would publish")
         else:
             frames = upsample_bag(source, out, also or [], namespace)
-    typer.echo("\n".join([f"{out}: {frames} frames upsampled.", *source.losses()]))
+    count = "1 frame" if frames == 1 else f"{frames} frames"
+    typer.echo("\n".join([f"{out}: {count} upsampled.", *source.losses()]))
     for warning in source.warnings():
         typer.echo(warning, err=True)

@@ -38,6 +38,7 @@ from dctnet_ros.upsampler import Prepared, Result, Upsampler
 
 logger = logging.getLogger(__name__)
 
+FILE_SUFFIXES = (*DEPTH_SUFFIXES, ".ply")
 DEFAULT_OUTPUTS = ("camera_info", "image", "image_raw", "labels")
 MOST_HELD_BYTES = 16 << 20
 RECORD_OVERHEAD_BYTES = 256
@@ -56,8 +57,7 @@ def upsample_pair(
     settings: Settings, rgb: Path, depth: Path, calibration: Path | None, dense: bool, out: Path
 ) -> str:
     """Write the depth or, for a .ply, the cloud. Returns a line that describes it."""
-    is_cloud = out.suffix.lower() == ".ply"
-    if not (is_cloud or out.suffix.lower() in DEPTH_SUFFIXES):
+    if out.suffix.lower() not in FILE_SUFFIXES:
         raise InputError(f"{out}: --out must end in {', '.join(DEPTH_SUFFIXES)} or .ply")
     inputs = load_files(
         rgb, depth, Calibration.load(calibration) if calibration else None, settings
@@ -66,7 +66,7 @@ def upsample_pair(
     for doubt in doubts(*inputs, settings):
         logger.warning("Warning: %s", doubt.text)
     out.parent.mkdir(parents=True, exist_ok=True)
-    if is_cloud:
+    if out.suffix.lower() == ".ply":
         _write_points(out, result, settings)
     else:
         write_depth(out, _for_format(out.suffix, result, inputs).depth_m)
@@ -78,6 +78,8 @@ def upsample_folder(
     source: Source, out: Path, extra_outputs: Sequence[str], depth_format: str, dense: bool
 ) -> int:
     """Write `depth/`, and a folder for each extra output. Returns the number of frames."""
+    if f".{depth_format.lower()}" not in DEPTH_SUFFIXES:
+        raise InputError(f"--depth-format must be png, tiff or npy, not {depth_format!r}")
     settings = source.settings
     writers: dict[str, tuple[str, Callable[[Path, Result], object]]] = {
         "depth": (depth_format, lambda path, result: write_depth(path, result.depth_m)),

@@ -61,6 +61,31 @@ def test_an_input_is_not_overwritten_and_the_two_forms_do_not_mix(tmp_path, pair
             dctnet("upsample", *arguments, "--out", tmp_path / "out.png")
 
 
+def test_a_folder_of_one_scene_can_become_one_file(tmp_path, pair):
+    CALIBRATION.save(tmp_path / "calibration.json")
+    dctnet("upsample", tmp_path, "--out", tmp_path / "out.npy")
+    np.testing.assert_allclose(np.load(tmp_path / "out.npy"), expected_m(), atol=0.002)
+    with pytest.raises(InputError, match="one of the inputs"):
+        dctnet("upsample", tmp_path, "--out", tmp_path / "depth.png")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("bag --out new.png", "new.png names one file"),
+        (". --out new.png --also preview", "new.png names one file"),
+        (". --out new --depth-format jpg", "--depth-format must be png, tiff or npy"),
+        ("bag --out new --depth-format npy", "--depth-format is for images"),
+    ],
+)
+def test_an_unusable_option_is_named(tmp_path, pair, monkeypatch, arguments, cause):
+    monkeypatch.chdir(tmp_path)
+    record(tmp_path / "bag")
+    with pytest.raises(InputError, match=cause):
+        dctnet("upsample", *arguments.split())
+    assert not list(tmp_path.glob("new*"))
+
+
 def test_a_bag_keeps_all_it_had_and_gains_the_nodes_topics(tmp_path):
     bag, out = record(tmp_path / "bag", 3, truth={}), tmp_path / "out"
     dctnet("upsample", bag, "--out", out, "--lambda-gain", 2)
