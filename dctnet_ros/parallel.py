@@ -10,6 +10,8 @@ from typing import TypeVar
 Outcome = TypeVar("Outcome")
 
 MAX_THREADS = 8
+PIXELS_A_BAND = 400_000
+"""Simple work on fewer pixels than this is done before another core has woken and fetched them."""
 
 
 def thread_count() -> int:
@@ -31,8 +33,10 @@ def together(*jobs: Callable[[], Outcome]) -> list[Outcome]:
 def in_bands(
     work: Callable[..., Outcome], count: int, *arguments: object, most: int = MAX_THREADS
 ) -> list[Outcome]:
-    """Calls `work(start, stop, *arguments)` for one band of `range(count)` on each core."""
-    bands = min(thread_count(), max(count, 1), most)
+    """Calls `work(start, stop, *arguments)` for one band of `range(count)` on each core, up to
+    `most` bands.
+    """
+    bands = min(thread_count(), max(min(count, most), 1))
     ends = [count * band // bands for band in range(bands + 1)]
     return together(*(partial(work, *band, *arguments) for band in pairwise(ends)))
 

@@ -10,7 +10,7 @@ from dctnet_ros.camera.lens import Camera, Floats, pixel_grid
 from dctnet_ros.jit import compiled
 from dctnet_ros.motion.history import single_precision
 from dctnet_ros.motion.trajectory import rotation_matrix
-from dctnet_ros.parallel import in_bands
+from dctnet_ros.parallel import PIXELS_A_BAND, in_bands
 from dctnet_ros.registration import footprints
 from dctnet_ros.registration.raster import EMPTY, Ints, Reals, new_quads
 from dctnet_ros.registration.resampling import WHOLE, Window
@@ -35,6 +35,8 @@ class Reprojection:
     def __init__(self, source: Camera, target: Camera, R: Floats, t: Floats) -> None:
         self.magnification = target.focal_px / source.focal_px
         self._source, self._target, self._R, self._t = source, target, R, t
+        pixels = source.width * source.height + target.width * target.height
+        self._layers = min(pixels // PIXELS_A_BAND, _MOST_LAYERS)
         self._optics = single_precision(target.optics)
         corners = source.unproject(pixel_grid(source.width + 1, source.height + 1) - 0.5)
         self._corner_rays = np.ascontiguousarray(np.moveaxis(corners, 2, 1), np.float32)
@@ -76,7 +78,7 @@ class Reprojection:
             inverse = _bridged_inverse(depth_m, too_close)
 
         scene = depth_m, inverse, self._corner_rays, view
-        first, *others = in_bands(self._draw_layer, len(depth_m), *scene, most=_MOST_LAYERS)
+        first, *others = in_bands(self._draw_layer, len(depth_m), *scene, most=self._layers)
         keys, rows, missed = first
         keys[: rows.start] = keys[rows.stop :] = EMPTY
         for layer, rows, more_missed in others:

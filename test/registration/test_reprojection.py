@@ -22,7 +22,7 @@ from camera.raycast import (
 from dctnet_ros import parallel
 from dctnet_ros.camera.calibration import Calibration
 from dctnet_ros.camera.files import read_depth
-from dctnet_ros.registration.holes import fill_holes
+from dctnet_ros.registration import holes, reprojection
 from dctnet_ros.registration.registrar import Registrar
 
 SENSOR, COLOR = lens(320, 240, 260), lens(640, 480, 560, (0.1, -0.2, 1e-3, 1e-3, 0.05))
@@ -123,11 +123,14 @@ def test_the_number_of_cores_changes_nothing(monkeypatch, roll, output_scale):
     depth_m = sensed_depth(ROOM, calibration)
     depth_m[np.random.default_rng(0).random(depth_m.shape) < 0.3] = 0
     depth_m[:90] = 0
+    for module in holes, reprojection:
+        monkeypatch.setattr(module, "PIXELS_A_BAND", 1)
     results = []
     for cores in (1, 2, 7):
         monkeypatch.setattr(parallel, "thread_count", lambda cores=cores: cores)
         pair = register(depth_m, calibration, output_scale=output_scale)
-        results.append(np.dstack([pair.depth_m, pair.in_view, *fill_holes(pair.depth_m)[:3]]))
+        filled = holes.fill_holes(pair.depth_m)
+        results.append(np.dstack([pair.depth_m, pair.in_view, *filled[:3]]))
     np.testing.assert_array_equal(results[1], results[0])
     np.testing.assert_array_equal(results[2], results[0])
 
