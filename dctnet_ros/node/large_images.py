@@ -1,6 +1,7 @@
 """Prepares a process to move large images. Call `tune_process` before rclpy starts."""
 
 import ctypes
+import gc
 import os
 import shutil
 from pathlib import Path
@@ -46,6 +47,16 @@ def reuse_freed_memory() -> None:
     mallopt(_M_MMAP_THRESHOLD, 32 * _MIB)
     mallopt(_M_TRIM_THRESHOLD, 256 * _MIB)
     mallopt(_M_ARENA_MAX, 1)  # Or each thread keeps all that it ever needed at once.
+
+
+def settle_memory() -> None:
+    """Call once start-up is over. Frees what it left, and spares the rest from garbage collection.
+
+    A full collection would otherwise stop every thread for the time of several frames.
+    """
+    gc.collect()
+    gc.freeze()
+    ctypes.CDLL(None).malloc_trim(0)
 
 
 def _may_choose_transports() -> bool:

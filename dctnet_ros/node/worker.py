@@ -15,6 +15,7 @@ from dctnet_ros.camera.calibration import Calibration
 from dctnet_ros.camera.lens import Camera
 from dctnet_ros.errors import DctnetError, InputError, one_line
 from dctnet_ros.motion.report import StreamReport
+from dctnet_ros.node.large_images import settle_memory
 from dctnet_ros.node.scheduler import Scheduler, Stage
 from dctnet_ros.parallel import MAX_THREADS
 from dctnet_ros.settings import Settings
@@ -97,6 +98,7 @@ class Worker:
     def _load(self, settings: Settings) -> None:
         upsample = settings.upsampler()
         _warm_up(upsample, settings)
+        settle_memory()
 
         def serve(stage: Stage, work: Callable[[Upsampler, _Progress], None]) -> None:
             self._scheduler.serve(stage, partial(self._attempt, stage, partial(work, upsample)))
