@@ -1,11 +1,14 @@
 """Between `sensor_msgs/CameraInfo` and `Camera`."""
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from dctnet_ros.camera.lens import Camera, numbers
 from dctnet_ros.errors import InputError
+
+_camera = lru_cache(maxsize=8)(Camera)  # A driver sends the same one with every image.
 
 
 def camera_from_info(info: Any, width: int, height: int, rectified: bool = False) -> Camera:
@@ -41,9 +44,9 @@ def _calibrated_camera(info: Any, width: int, height: int, rectified: bool) -> C
     if info.width or info.height:
         width, height = info.width, info.height
     if not rectified:
-        return Camera(width, height, K, D, info.distortion_model)
+        return _camera(width, height, tuple(K), tuple(D), info.distortion_model)
     projection = numbers(P, "P").reshape(3, 4)[:, :3]
-    return Camera(width, height, projection if projection[0, 0] else K)
+    return _camera(width, height, tuple(projection.flat if projection[0, 0] else K))
 
 
 def _cropped(camera: Camera, roi: Any) -> Camera:

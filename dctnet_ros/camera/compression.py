@@ -9,11 +9,6 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from PIL.BmpImagePlugin import BmpImageFile
-from PIL.Image import DecompressionBombError
-from PIL.JpegImagePlugin import JpegImageFile
-from PIL.PngImagePlugin import PngImageFile
-from PIL.TiffImagePlugin import TiffImageFile
 
 from dctnet_ros.camera.arrays import PAST_THE_LIMIT, check_size
 from dctnet_ros.errors import InputError
@@ -30,13 +25,6 @@ _LONGEST_ENCODING = 64
 _MOST_BYTES_A_PIXEL, _MOST_PADDING_BYTES = 8, 4096
 _JPEG_SIGNATURE = b"\xff\xd8"
 _JPEG_END = b"\xff\xd9"
-_HEADER_READERS: dict[bytes, Any] = {
-    b"\x89P": PngImageFile,
-    _JPEG_SIGNATURE: JpegImageFile,
-    b"II": TiffImageFile,
-    b"MM": TiffImageFile,
-    b"BM": BmpImageFile,
-}
 
 
 class RawImage(NamedTuple):
@@ -75,7 +63,21 @@ def unpack_zstd(payload: NDArray[np.uint8]) -> RawImage:
 
 def decompress(payload: NDArray[np.uint8]) -> NDArray[Any]:
     """The image as stored, with colour in OpenCV's order: BGR or BGRA."""
-    read_header = _HEADER_READERS.get(payload[:2].tobytes())
+    # A node that is sent raw images never needs these.
+    from PIL.BmpImagePlugin import BmpImageFile
+    from PIL.Image import DecompressionBombError
+    from PIL.JpegImagePlugin import JpegImageFile
+    from PIL.PngImagePlugin import PngImageFile
+    from PIL.TiffImagePlugin import TiffImageFile
+
+    header_readers: dict[bytes, Any] = {
+        b"\x89P": PngImageFile,
+        _JPEG_SIGNATURE: JpegImageFile,
+        b"II": TiffImageFile,
+        b"MM": TiffImageFile,
+        b"BM": BmpImageFile,
+    }
+    read_header = header_readers.get(payload[:2].tobytes())
     if read_header is None:
         raise InputError(f"its {payload.size} bytes are not a PNG, JPEG, TIFF or BMP image")
     damaged = InputError(f"the {read_header.format} image is truncated or damaged")

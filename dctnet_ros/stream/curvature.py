@@ -1,5 +1,6 @@
 """Tells distance along the ray from Z. On a plane, 1/Z is linear in the ray's x and y."""
 
+from functools import lru_cache
 from typing import Any
 
 import cv2
@@ -40,7 +41,12 @@ def _cells(depth_m: NDArray[np.float32], camera: Camera) -> tuple[NDArray[Any], 
             for each in (known, np.where(known, 1 / samples, 0))
         )
         inverse = np.where(filled > _LEAST_FILLED, inverse / filled, np.nan)
-    return camera.scaled(width, height).rays(), inverse.astype(np.float64)
+    return _rays(camera, width, height), inverse.astype(np.float64)
+
+
+@lru_cache(maxsize=1)
+def _rays(camera: Camera, width: int, height: int) -> NDArray[Any]:
+    return camera.scaled(width, height).rays()
 
 
 def _bends(cells: NDArray[Any], side: int) -> NDArray[Any]:
