@@ -3,13 +3,9 @@
 It happens on noisy walls. The far side of the step is drawn nearer, which can erase nothing.
 """
 
-import numpy as np
-
 from dctnet_ros.guard.resolution import (
     DIRECTIONS,
     Bytes,
-    Flags,
-    Pixels,
     Real,
     Reals,
     Resolution,
@@ -19,36 +15,20 @@ from dctnet_ros.guard.resolution import (
 )
 from dctnet_ros.guard.survey import ABSENT, LEVEL
 from dctnet_ros.jit import compiled
+from dctnet_ros.registration.runs import find_runs, row_of_flags
 
 _CLIFF = Real(1.03)  # The ratio of two neighbouring pixels' depths.
 _EASED = Real(1.025)
 
 
-def ease_cliffs(sensor_m: Reals, kinds: Bytes, resolution: Resolution, depth_m: Reals) -> None:
-    marks = _mark_cliffs(depth_m.ravel(), kinds.ravel(), depth_m.shape[1])
-    _ease(np.flatnonzero(marks), sensor_m, kinds, resolution, depth_m)
-
-
 @compiled
-def _mark_cliffs(depth_m: Reals, kinds: Bytes, width: int) -> Flags:
-    """Marks the pixels that have a step to their right or below them."""
-    marks = np.zeros(kinds.size, np.bool_)
-    right_m, below_m = depth_m[1:], depth_m[width:]
-    for i in range(below_m.size):
-        own, right, below = depth_m[i], right_m[i], below_m[i]
-        steps = (own > right * _CLIFF) | (right > own * _CLIFF)
-        steps |= (own > below * _CLIFF) | (below > own * _CLIFF)
-        marks[i] = steps & (kinds[i] == LEVEL)
-    return marks
-
-
-@compiled
-def _ease(
-    pixels: Pixels, sensor_m: Reals, kinds: Bytes, resolution: Resolution, depth_m: Reals
+def ease_cliffs(
+    start: int, stop: int, sensor_m: Reals, kinds: Bytes, resolution: Resolution, depth_m: Reals
 ) -> None:
-    waiting = list(pixels)
+    """Eases the steps that lie to the right of those rows' pixels, or below them."""
+    width, waiting = kinds.shape[1], _find_steps(start, stop, kinds, depth_m)
     while waiting:
-        y, x = place_of(waiting.pop(), kinds.shape[1])
+        y, x = place_of(waiting.pop(), width)
         for ray in range(4):
             row, column = y + DIRECTIONS[ray][0], x + DIRECTIONS[ray][1]
             if at(kinds, row, column, ABSENT) != LEVEL:
@@ -61,4 +41,23 @@ def _ease(
                 off_m = max(sensor_m[near] - depth_m[near], depth_m[far] - sensor_m[far])
                 if depth_m[far] > depth_m[near] * _CLIFF and off_m < limit_m:
                     depth_m[far] = depth_m[near] * _EASED
-                    waiting.append(far[0] * kinds.shape[1] + far[1])
+                    waiting.append(far[0] * width + far[1])
+
+
+@compiled
+def _find_steps(start: int, stop: int, kinds: Bytes, depth_m: Reals) -> list[int]:
+    height, width = kinds.shape
+    is_cliff, ends = row_of_flags(width)
+    pixels: list[int] = []
+    for y in range(max(start, 0), stop):
+        below = min(y + 1, height - 1)
+        for x in range(width - 1):
+            own_m, right_m, below_m = depth_m[y, x], depth_m[y, x + 1], depth_m[below, x]
+            steps = (own_m > right_m * _CLIFF) | (right_m > own_m * _CLIFF)
+            steps |= (own_m > below_m * _CLIFF) | (below_m > own_m * _CLIFF)
+            is_cliff[x] = steps & (kinds[y, x] == LEVEL)
+        is_cliff[width - 1] = kinds[y, width - 1] == LEVEL
+        for run in range(find_runs(is_cliff, ends)):
+            for x in range(ends[2 * run], ends[2 * run + 1]):
+                pixels.append(y * width + x)
+    return pixels

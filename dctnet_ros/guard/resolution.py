@@ -37,6 +37,8 @@ class Resolution(NamedTuple):
     """A step that skips no sensor pixel."""
     stride_px: int
     """A step that surely leaves a sensor pixel, even one that a driver's alignment has doubled."""
+    span_px: int
+    """Equal measurements that are fewer pixels apart than this are taken for one footprint."""
     behind: Real
     noise: Real
     noise_per_m: Real
@@ -46,10 +48,10 @@ class Resolution(NamedTuple):
 
 def resolution_of(pair: RegisteredPair) -> Resolution:
     size = float(pair.magnification)
-    steps_px = max(1, int(size + 0.02)), max(2, math.ceil(size - 0.02))  # 3.99 is 4.
-    return Resolution(
-        size, *steps_px, _BEHIND if pair.noise_left == 1 else _BEHIND_FUSED, *map(Real, pair.noise)
-    )
+    pitch_px, stride_px = max(1, int(size + 0.02)), max(2, math.ceil(size - 0.02))  # 3.99 is 4.
+    span_px = stride_px if pitch_px > 1 else 1
+    behind = _BEHIND if pair.noise_left == 1 else _BEHIND_FUSED
+    return Resolution(size, pitch_px, stride_px, span_px, behind, *map(Real, pair.noise))
 
 
 @compiled
@@ -84,12 +86,15 @@ def chance_within_noise(resolution: Resolution, depth_m: Real) -> Real:
 
 
 @compiled
-def at(image: NDArray[Scalar], y: int, x: int, outside: Scalar) -> Scalar:
+def is_inside(image: NDArray[Scalar], y: int, x: int) -> np.bool_:
     """Unsigned indices need one comparison each, and no test for counting from the end."""
-    row, column = np.uint64(y), np.uint64(x)
-    inside = (row < np.uint64(image.shape[0])) & (column < np.uint64(image.shape[1]))
-    value: Scalar = image[row if inside else np.uint64(0), column if inside else np.uint64(0)]
-    return value if inside else outside
+    return (np.uint64(y) < np.uint64(image.shape[0])) & (np.uint64(x) < np.uint64(image.shape[1]))
+
+
+@compiled
+def at(image: NDArray[Scalar], y: int, x: int, outside: Scalar) -> Scalar:
+    value: Scalar = image[np.uint64(y), np.uint64(x)] if is_inside(image, y, x) else outside
+    return value
 
 
 @compiled
@@ -99,16 +104,10 @@ def depth_at(depth_m: Reals, y: int, x: int) -> Real:
 
 @compiled
 def place_of(pixel: int, width: int) -> tuple[int, int]:
-    y = np.int64(np.uint32(pixel) // np.uint32(width))
-    return int(y), int(pixel - y * width)
+    y = np.uint32(np.uint32(pixel) // np.uint32(width))
+    return int(np.int64(y)), int(np.int64(np.uint32(pixel - y * width)))
 
 
 @compiled
 def is_depth(value_m: Real) -> np.bool_:
     return (value_m > Real(0)) & (value_m < Real(np.inf))
-
-
-def rings(count: int) -> NDArray[np.int64]:
-    """The N×2 offsets of a square that reaches `count` steps from its middle, nearest first."""
-    offsets = np.indices((2 * count + 1,) * 2).reshape(2, -1).T - count
-    return offsets[np.argsort((offsets**2).sum(1), kind="stable")]

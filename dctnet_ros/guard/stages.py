@@ -1,19 +1,21 @@
 """The guard's stages, in order."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dctnet_ros.guard.cliffs import ease_cliffs
 from dctnet_ros.guard.erased import found_within, restore_erased
-from dctnet_ros.guard.filling import fill
+from dctnet_ros.guard.filling import fill, fill_farther
+from dctnet_ros.guard.hints import no_hints
 from dctnet_ros.guard.invented import remove_invented
-from dctnet_ros.guard.labels import FILLED, MEASURED, NO_DATA, NO_RETURN, TOO_CLOSE
+from dctnet_ros.guard.labels import FILLED, MEASURED, NO_DATA, NO_RETURN, TOO_CLOSE, Guarded
 from dctnet_ros.guard.limits import Limits
 from dctnet_ros.guard.resolution import (
     Bytes,
     Flags,
+    Pixels,
     Real,
     Reals,
     Resolution,
@@ -21,19 +23,12 @@ from dctnet_ros.guard.resolution import (
     resolution_of,
     tolerance,
 )
+from dctnet_ros.guard.strips import for_each, strips_of
 from dctnet_ros.guard.survey import ABSENT, EDGE, MIXED, survey
 from dctnet_ros.jit import compiled
 from dctnet_ros.model.signature import Answer
 from dctnet_ros.registration.holes import Filled, squared
 from dctnet_ros.registration.registrar import RegisteredPair
-
-
-class Guarded(NamedTuple):
-    depth_m: Reals
-    """NaN wherever it can't be trusted."""
-    labels: Bytes
-    confidence: Reals
-    """0 where there is no depth."""
 
 
 def guard(
@@ -58,20 +53,36 @@ def guard(
     kinds = filled.measured if dense else survey(sensor_m, filled.measured, resolution)
     shape, in_hole = sensor_m.shape, FILLED if dense and not filled.is_empty else NO_DATA
     output = Guarded(np.empty(shape, Real), np.empty(shape, np.uint8), np.empty(shape, Real))
-    images: list[NDArray[Any]] = [*answer, sensor_m, kinds, filled.squared_px, *output]
-    marks = _start(resolution, in_hole, reach_squared_px, *(image.ravel() for image in images))
+    rgb = pair.rgb.view()
+    rgb.flags.writeable = False  # Else a read-only image would compile the kernels a second time.
+    evidence = answer, rgb, sensor_m, kinds, resolution
+
+    def judge(rows: slice) -> tuple[Pixels, Pixels]:
+        """Writes one strip of the output. Returns its suspects, and the holes that are left."""
+        images: list[NDArray[Any]] = [*answer, sensor_m, kinds, filled.squared_px, *output]
+        marks = _start(resolution, in_hole, reach_squared_px, *(im[rows].ravel() for im in images))
+        suspects, holes = (np.flatnonzero(each) + rows.start * shape[1] for each in marks)
+        if pair.in_view is not None:
+            holes = holes[pair.in_view.take(holes)]
+        if not dense:
+            remove_invented(sensor_m, kinds, suspects, resolution, no_hints(shape[1]), *output)
+            holes = fill(holes, reach, *evidence, output)
+            strip = sensor_m[rows], kinds[rows], resolution, output.depth_m[rows]
+            ease_cliffs(0, rows.stop - rows.start, *strip)
+        return suspects, holes
+
+    strips = strips_of(shape)
+    suspects, holes = zip(*for_each(judge, strips), strict=True)
     if dense:
         _apply(allowed, output)
         return output
-
-    marked = np.flatnonzero(marks)
-    is_hole = kinds.ravel()[marked] == ABSENT
-    holes, suspects = marked[is_hole], marked[~is_hole]
-    remove_invented(sensor_m, kinds, suspects, resolution, *output)
-    ease_cliffs(sensor_m, kinds, resolution, output.depth_m)
-    fill(holes, reach, answer, pair, filled, kinds, resolution, *output)
+    for rows in strips[1:]:
+        ease_cliffs(rows.start - 1, rows.start, sensor_m, kinds, resolution, output.depth_m)
+    if reach > 1:
+        fill_farther(np.concatenate(holes), reach, *evidence, output, filled)
     _apply(allowed, output)
-    restore_erased(sensor_m, kinds, suspects, resolution, allowed, *output)  # Last, so it holds.
+    # This comes last, so that its rule holds.
+    restore_erased(suspects, rgb, uses_colour, sensor_m, kinds, resolution, allowed, output)
     return output
 
 
@@ -98,9 +109,9 @@ def _start(
     depth_m: Reals,
     labels: Bytes,
     confidence: Reals,
-) -> Flags:
-    """Copies and labels the answer. Marks the few pixels that the later stages need to look at."""
-    suspects = np.empty(kinds.size, np.bool_)
+) -> tuple[Flags, Flags]:
+    """Copies and labels the answer. Marks the measurements and holes that need a closer look."""
+    suspects, holes = np.empty(kinds.size, np.bool_), np.empty(kinds.size, np.bool_)
     for i in range(kinds.size):
         # With every read made first, the choices below are vectorised.
         own_m, kind, value_m, chance = sensor_m[i], kinds[i], answer_m[i], answer_confidence[i]
@@ -118,6 +129,6 @@ def _start(
         )
         has_drifted = abs(value_m - own_m) > own_m * Real(0.5) * least_step(resolution, own_m)
         unsure = (kind >= EDGE) & has_drifted
-        is_fillable = (label == NO_DATA) & (squared_px[i] <= reach_squared_px)
-        suspects[i] = is_fillable | ((kind != ABSENT) & (~agrees | unsure | (kind == MIXED)))
-    return suspects
+        holes[i] = (label == NO_DATA) & (squared_px[i] <= reach_squared_px)
+        suspects[i] = (kind != ABSENT) & (~agrees | unsure | (kind == MIXED))
+    return suspects, holes

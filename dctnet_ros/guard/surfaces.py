@@ -24,8 +24,8 @@ from dctnet_ros.guard.resolution import (
 from dctnet_ros.jit import compiled
 
 _AWAY, _AT_RIM, _AT_PIXEL, _MISMATCH, _CONFIDENCE = range(5)  # The columns of `rays`.
-_MATCHING_LEVELS = 14.0  # Two colours match within this many levels of 255,
-_MATCHING_SHARE = 0.15  # and this share of the brightest channel.
+_MATCHING_LEVELS = Real(14)  # Two colours match within this many levels of 255,
+_MATCHING_SHARE = Real(0.15)  # and this share of the brightest channel.
 _CLOSE_MATCH = 0.25  # A mismatch this small is no more than the camera's noise.
 _NARROW_STRIDES = 5
 _SHADOW_RATIO = 1.1  # What casts a shadow is at least this many times as near.
@@ -35,11 +35,12 @@ _BRIDGED, _ONE_SIDED = 0.97, 0.85  # The chance of being right, if the rim is.
 @compiled
 def mismatch(rgb: Bytes, y: int, x: int, row: int, column: int) -> float:
     """How unlike two pixels' colours are, in the worst channel. Under 1 is a match."""
-    difference = brightest = Real(0)
+    difference = brightest = 0
     for channel in range(3):
-        own, other = Real(rgb[y, x, channel]), Real(rgb[row, column, channel])
+        own = int(np.int64(rgb[np.uint64(y), np.uint64(x), channel]))
+        other = int(np.int64(rgb[np.uint64(row), np.uint64(column), channel]))
         difference, brightest = max(difference, abs(own - other)), max(brightest, own, other)
-    return float(difference / (_MATCHING_LEVELS + _MATCHING_SHARE * brightest))
+    return float(Real(difference) / (_MATCHING_LEVELS + _MATCHING_SHARE * Real(brightest)))
 
 
 @compiled

@@ -13,7 +13,9 @@ from dctnet_ros.guard.resolution import (
     least_step,
     tolerance,
 )
+from dctnet_ros.guard.strips import for_each, strips_of
 from dctnet_ros.jit import compiled
+from dctnet_ros.registration.runs import find_runs, row_of_flags
 
 ABSENT = np.uint8(0)
 LEVEL = np.uint8(1)
@@ -28,7 +30,6 @@ MIXED = np.uint8(5)
 _UNSORTED = np.uint8(6)
 
 _PLAIN_NEIGHBOURS = Real(4)  # Of eight. With fewer like it, a measurement may be a speck.
-_BLOCK_PX = 64  # Searched at once for pixels that are left to sort.
 _EDGE_TOLERANCES = Real(2)
 _LOOK_STRIDES = 3  # How far to look across a hole, and for more of the same surface.
 _SLOPE_SENSOR_PX = 6  # Sensors smear an edge over fewer.
@@ -37,50 +38,64 @@ _FLAT_SHARE = 0.1
 _STEP_RATIO = 2.8  # A stride may cross one sensor pixel or two.
 
 
-@compiled
 def survey(sensor_m: Reals, measured: Bytes, resolution: Resolution) -> Bytes:
     """The kind of each pixel's measurement. The pixels of one footprint share one verdict."""
-    height, width = sensor_m.shape
-    pitch, stride = resolution.pitch_px, resolution.stride_px
-    kinds = np.empty((height, width), np.uint8)
-    for y in range(height):
-        own_m, row, is_measured = sensor_m[y], kinds[y], measured[y]
-        last_m, last = sensor_m[y - 1], kinds[y - 1]
-        has_twins, unsorted = y % pitch > 0, False
-        for x in range(width):
-            kind, inherited = _UNSORTED if is_measured[x] else ABSENT, last[x]
-            row[x] = kind = inherited if has_twins & (own_m[x] == last_m[x]) else kind
-            unsorted |= kind == _UNSORTED
-        if not unsorted:
-            continue
-        above_m, below_m = sensor_m[max(y - stride, 0)], sensor_m[min(y + stride, height - 1)]
-        _sort_plain(above_m, own_m, below_m, resolution, row[stride:])
-        for start in range(0, width, _BLOCK_PX):
-            end = min(start + _BLOCK_PX, width)
-            highest = ABSENT
-            for x in range(np.uint64(start), np.uint64(end)):
-                highest = max(highest, row[x])
-            for x in range(start, end if highest == _UNSORTED else start):
-                if row[x] == _UNSORTED:
-                    is_twin = own_m[x - 1] == own_m[x] and x % pitch
-                    row[x] = row[x - 1] if is_twin else _kind(sensor_m, y, x, resolution)
+    kinds = np.empty(sensor_m.shape, np.uint8)
+    for_each(
+        lambda rows: _survey(rows.start, rows.stop, sensor_m, measured, resolution, kinds),
+        strips_of(kinds.shape),
+    )
     return kinds
 
 
 @compiled
-def _sort_plain(
-    above_m: Reals, own_m: Reals, below_m: Reals, resolution: Resolution, kinds: Bytes
+def _survey(
+    start: int, stop: int, sensor_m: Reals, measured: Bytes, resolution: Resolution, kinds: Bytes
 ) -> None:
+    width, span = kinds.shape[1], resolution.span_px
+    is_unsorted, ends = row_of_flags(width)
+    rows_left = np.zeros(width, np.uint8)  # How much longer each column's verdict may serve.
+    for y in range(start, stop):
+        for x in range(width):
+            kinds[y, x] = _UNSORTED if measured[y, x] else ABSENT
+        if span > 1 and not _inherit(sensor_m, y, np.uint8(min(span - 1, 255)), rows_left, kinds):
+            continue
+        _sort_plain(sensor_m, y, resolution, kinds)
+        for x in range(width):
+            is_unsorted[x] = kinds[y, x] == _UNSORTED
+        for run in range(find_runs(is_unsorted, ends)):
+            first, kind = -span, ABSENT
+            for x in range(ends[2 * run], ends[2 * run + 1]):
+                if x - first >= span or kind == ABSENT or sensor_m[y, x] != sensor_m[y, first]:
+                    first, kind = x, _kind(sensor_m, y, x, resolution)
+                kinds[y, x] = kind
+
+
+@compiled
+def _inherit(sensor_m: Reals, y: int, most_rows: np.uint8, rows_left: Bytes, kinds: Bytes) -> bool:
+    """Hands verdicts down within each footprint. Returns whether any pixel is left without."""
+    above, highest = max(y - 1, 0), ABSENT
+    for x in range(rows_left.size):
+        kind, inherited, left = kinds[y, x], kinds[above, x], rows_left[x]
+        is_twin = (left > 0) & (sensor_m[y, x] == sensor_m[above, x])
+        kinds[y, x] = kind = inherited if is_twin else kind
+        rows_left[x] = np.uint8(left - 1) if is_twin else most_rows
+        highest = max(highest, kind)
+    return bool(highest == _UNSORTED)
+
+
+@compiled
+def _sort_plain(sensor_m: Reals, y: int, resolution: Resolution, kinds: Bytes) -> None:
     """Settles the pixels of a row that have one surface or two around them. It is vectorised."""
+    height, width = kinds.shape
     stride = resolution.stride_px
-    a, b, c = above_m, above_m[stride:], above_m[2 * stride :]
-    d, middle, e = own_m, own_m[stride:], own_m[2 * stride :]
-    f, g, h = below_m, below_m[stride:], below_m[2 * stride :]
-    for x in range(own_m.size - 2 * stride):
-        z, kind = middle[x], kinds[x]
+    a, b, c = sensor_m[max(y - stride, 0)], sensor_m[y], sensor_m[min(y + stride, height - 1)]
+    for left in range(width - 2 * stride):
+        x, right = np.uint64(left + stride), np.uint64(left + 2 * stride)
+        z, kind = b[x], kinds[y, x]
         limit = z * least_step(resolution, z)
         alike = lowest = highest = total = Real(0)
-        for other in (a[x], b[x], c[x], d[x], e[x], f[x], g[x], h[x]):
+        for other in (a[left], a[x], a[right], b[left], b[right], c[left], c[x], c[right]):
             gap = other - z
             alike += Real(1) if abs(gap) < limit else Real(0)
             lowest, highest = gap if gap < lowest else lowest, gap if gap > highest else highest
@@ -89,7 +104,7 @@ def _sort_plain(
         one_step = (min(-lowest, highest) < limit) & (total == total)
         is_plain = (alike >= _PLAIN_NEIGHBOURS) & ((jump < limit) | one_step)
         plain = EDGE if jump > _edge_m(resolution, z) else LEVEL
-        kinds[x] = plain if is_plain & (kind == _UNSORTED) else kind
+        kinds[y, x] = plain if is_plain & (kind == _UNSORTED) else kind
 
 
 @compiled
@@ -169,8 +184,8 @@ def _is_on_a_slope(
 @compiled
 def _is_a_speck(sensor_m: Reals, y: int, x: int, resolution: Resolution) -> bool:
     away, own_m = _LOOK_STRIDES * resolution.stride_px, sensor_m[y, x]
-    is_speck = True
     for down, right in DIRECTIONS:
         other_m = depth_at(sensor_m, y + away * down, x + away * right)
-        is_speck &= not abs(other_m - own_m) < _edge_m(resolution, own_m)
-    return is_speck
+        if abs(other_m - own_m) < _edge_m(resolution, own_m):
+            return False
+    return True

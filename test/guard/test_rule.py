@@ -8,6 +8,7 @@ from scipy.ndimage import gaussian_filter, gaussian_filter1d, uniform_filter1d
 
 from dctnet_ros import Calibration, Label
 from dctnet_ros.camera.files import read_color, read_depth
+from dctnet_ros.guard import strips
 
 
 def random_scene(seed):
@@ -45,6 +46,19 @@ def test_no_network_can_erase_or_invent(network):
         assert (np.abs(measured_m[nearest] / output.depth_m[known] - 1) < 0.06).all(), seed
 
 
+@pytest.mark.parametrize("network", ["erodes", "shifts", "babbles"])
+def test_strips_keep_the_rule_and_give_one_result_on_any_number_of_cores(network, monkeypatch):
+    monkeypatch.setattr(strips, "_STRIP_PX", 300)
+    for seed in range(7):
+        outputs = []
+        for cores in (1, 3):
+            monkeypatch.setattr(strips, "thread_count", lambda cores=cores: cores)
+            output, pair = guarded(*random_scene(seed), BAD_NETWORKS[network])
+            outputs.append(output)
+        np.testing.assert_equal(*outputs)
+        assert erased(output.depth_m, pair) == 0, seed
+
+
 @pytest.mark.parametrize("gain", [0, 1, 4])
 def test_the_shipped_model_erases_nothing(upsample, gain):
     for seed in range(14):
@@ -79,6 +93,23 @@ def test_a_wide_object_may_be_trimmed():
     trimmed_m[:, -4:] = 3
     output, _ = guarded(painted(truth_m, 4), noisy(truth_m), lambda *_: trimmed_m)
     np.testing.assert_array_equal(output.depth_m, trimmed_m)
+
+
+@pytest.mark.parametrize("turns", range(4))
+@pytest.mark.parametrize(
+    ("trim_px", "colour_trim_px", "kept_px"), [(2, 2, 6), (3, 3, 5), (2, 0, 8), (6, 6, 8)]
+)
+def test_a_thin_object_loses_only_a_rim_that_colour_shows_to_be_outside(
+    trim_px, colour_trim_px, kept_px, turns
+):
+    def pole_m(trimmed_px):
+        depth_m = np.full((128, 128), 3.0)
+        depth_m[:, 64 + trimmed_px : 72] = 1
+        return np.rot90(depth_m, turns)
+
+    rgb = painted(pole_m(colour_trim_px), 1, {1: 30})
+    output, _ = guarded(rgb, noisy(pole_m(0)[::8, ::8]), lambda *_: pole_m(trim_px))
+    assert (output.depth_m < 1.1).sum() == 128 * kept_px
 
 
 @pytest.mark.parametrize("magnification", [1, 4, 8])
@@ -134,3 +165,12 @@ def test_a_noisy_far_wall_gets_no_holes_or_cliffs(upsample, data, frame):
         holes, own_cliffs = np.isnan(found_m) & (pair.depth_m > 0), cliffs(pair.depth_m[wall])
         assert holes[wall].sum() <= own_cliffs // 10
         assert cliffs(found_m[wall]) <= own_cliffs
+
+
+@pytest.mark.parametrize("row", [9, 10, 11])
+def test_a_step_cut_where_two_strips_meet_is_eased(row, monkeypatch):
+    monkeypatch.setattr(strips, "_STRIP_PX", 200)
+    wall_m = np.full((20, 20), 2.0, np.float32)
+    stepped_m = wall_m * np.where(np.arange(20) < row, 0.982, 1.018)[:, None]
+    assert cliffs(stepped_m) == 20
+    assert cliffs(guarded(painted(wall_m, 1), wall_m, lambda *_: stepped_m)[0].depth_m) == 0
