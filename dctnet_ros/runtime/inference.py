@@ -21,7 +21,8 @@ def infer(
 ) -> Answer:
     """The answer on the output grid. The network's own grid follows the sensor's."""
     inputs = frame_inputs(backend.contract, pair, filled, lambda_gain, dense)
-    return enlarge(backend(inputs), filled.depth_m.shape, blend=dense)
+    rgbs = (inputs.rgb, pair.rgb) if lambda_gain else None
+    return enlarge(backend(inputs), filled.depth_m.shape, dense, rgbs)
 
 
 def frame_inputs(
