@@ -1,7 +1,7 @@
 # Each target sets up .venv itself. Delete .venv after sourcing, or leaving, a ROS installation.
 
 PYTHON ?= python3
-TORCH ?= torch==2.13.0
+TORCH ?= torch==2.16.0
 BIN := .venv/bin
 
 ifeq ($(ROS_DISTRO),)
