@@ -1,13 +1,14 @@
 # Each target sets up .venv itself. Delete .venv after sourcing, or leaving, a ROS installation.
 
-PYTHON ?= python3
 TORCH ?= torch==2.16.0
 BIN := .venv/bin
 
 ifeq ($(ROS_DISTRO),)
+PYTHON ?= $(shell command -v python$$(cat .python-version) || echo python3)
 ROS_REQUIREMENTS := -e '.[ros-wheels]'
 else
-# ROS's binaries, cv_bridge among them, are built for NumPy 1.
+# ROS's binaries, cv_bridge among them, are built for the system's Python and for NumPy 1.
+PYTHON ?= PYENV_VERSION=system python3
 ROS_REQUIREMENTS := -e . 'numpy<2'
 VENV_FLAGS := --system-site-packages
 endif
