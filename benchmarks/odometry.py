@@ -4,12 +4,13 @@
     python benchmarks/odometry.py RECORDING [--depth-readout-s S] [--model M] [--json FILE]
 
 RECORDING holds rgb/ and depth/ named by stamp, calibration.json, and groundtruth.txt in the TUM
-RGB-D format. Its depth must be registered already. Each tracker gets the depth raw, through
-librealsense's spatial and temporal filters at their defaults, and through DCTNet. Two trackers
-use depth alone, and the third, which is Open3D's default, uses the colour too.
+RGB-D format. Its driver must have registered its depth. Each tracker gets that depth raw, through
+librealsense's spatial and temporal filters, and through DCTNet, all at their defaults. The filters
+run in disparity, as their documentation advises, and also on depth itself. Two trackers use depth
+alone, and the third, which is Open3D's default, uses the colour too.
 
-With a rolling shutter's readout time (0.03 for the first Kinect), the two that use depth alone also
-get DCTNet's de-skewed cloud. It is drawn into a depth image, so that they stay exactly the same.
+The first two also get DCTNet's point cloud, which is corrected for a rolling shutter. It is drawn
+into a depth image, so that the trackers stay exactly the same.
 """
 
 from collections.abc import Iterator
@@ -159,10 +160,11 @@ def main(
     images, clouds = zip(*through_dctnet(frames, settings), strict=True)
     inputs = {
         "raw": raw,
-        "librealsense": list(through_librealsense(raw, camera)),
-        "dctnet": images,
+        "librealsense": list(through_librealsense(raw, camera, in_disparity=True)),
+        "librealsense, not in disparity": list(through_librealsense(raw, camera)),
+        "dctnet's image": images,
     }
-    de_skewed = {"dctnet, de-skewed cloud": clouds} if settings.depth_readout_s else {}
+    cloud = {"dctnet's cloud": clouds}
     results = {}
     for tracker, steps in TRACKERS.items():
         results[tracker] = {
@@ -170,14 +172,13 @@ def main(
                 steps(depths, [each.inputs.rgb for each in frames], camera),
                 true_poses(recording / "groundtruth.txt", [each.stamp_s for each in depths]),
             )
-            for name, depths in (inputs | (de_skewed if "ICP" in tracker else {})).items()
+            for name, depths in (inputs | (cloud if "ICP" in tracker else {})).items()
         }
         rows = [[name, *figures.values()] for name, figures in results[tracker].items()]
         print(Table([tracker, *results[tracker]["raw"]], rows), end="\n\n")
     if json:
         versions = {"open3d": o3d.__version__, "librealsense": rs.__version__}
-        given = {"frames": len(frames), "depth_readout_s": settings.depth_readout_s}
-        write_json(json, given | versions | results)
+        write_json(json, {"frames": len(frames)} | versions | results)
 
 
 if __name__ == "__main__":

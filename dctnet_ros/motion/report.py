@@ -14,3 +14,5 @@ class StreamReport(NamedTuple):
     """How late depth's stamps are, by colour's clock. It is corrected for, and 0 until known."""
     velocity: Floats | None = None
     """Of the colour camera, in its own axes: rad/s about each, then m/s along each."""
+    readout_s: float = 0.0
+    """How long depth's rolling shutter takes from top to bottom. 0 unless one is found."""

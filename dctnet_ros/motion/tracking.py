@@ -13,6 +13,7 @@ from dctnet_ros.camera.lens import Floats
 from dctnet_ros.camera.noise import Noise
 from dctnet_ros.motion.matching import Cue, Match
 from dctnet_ros.motion.pyramid import LEVELS, Image, Level, Pyramids
+from dctnet_ros.motion.shutter import Pair, Shutter
 from dctnet_ros.motion.trajectory import Trajectory
 
 Stamps = tuple[float, float]
@@ -74,6 +75,7 @@ class Tracker:
     """Each camera has a trajectory on its own clock, since the two see different instants."""
 
     def __init__(self, rig: Calibration) -> None:
+        self.shutter = Shutter(rig.color)
         self._pyramids = Pyramids(rig)
         self._color_viewpoint_m = -rig.t @ rig.R
         self._previous: tuple[list[Level], Stamps] | None = None
@@ -122,6 +124,8 @@ class Tracker:
         if not fits:
             return None
         self._depth_path.add(earlier_s[1], later_s[1], fits[0])
+        pair = Pair(later[0], earlier[0], later_s[1], earlier_s[1], fits[0], depth_noise)
+        self.shutter.observe(pair, self._depth_path)
         if len(fits) > 1:
             self._color_path.add(earlier_s[0], later_s[0], fits[1])
         elif color_step_s:

@@ -65,18 +65,20 @@ class Follower:
         verdict = aligner and aligner.verdict
         turning = np.linalg.norm(motion.depth_path.velocity[:3]) if motion else 0.0
         rotation_deg = zip("xyz", in_color_axes_deg(correction, self.rig), strict=True)
+        readout_s = self._tracker.shutter.readout_s
         figures = {
             "motion_followed_pct": f"{100 * sum(self._followed) / max(len(self._followed), 1):.0f}",
             "turn_rate_deg_s": f"{np.degrees(turning):.1f}",
             "alignment_confirmed": str(int(verdict in ("aligned", "offset"))),
             **{f"rotation_{axis}_deg": f"{angle:.2f}" for axis, angle in rotation_deg},
             "clock_offset_ms": f"{1e3 * correction[CLOCK]:.1f}",
+            "depth_readout_ms": f"{1e3 * readout_s:.1f}",
         }
         problems = []
         if aligner and verdict == "too_large":
             problems.append(too_large(in_color_axes_deg(aligner.wanted, self.rig)))
         velocity = motion.color_velocity(self.rig) if motion else None
-        return StreamReport(figures, problems, float(correction[CLOCK]), velocity)
+        return StreamReport(figures, problems, float(correction[CLOCK]), velocity, readout_s)
 
     @property
     def _correction(self) -> Floats:

@@ -111,7 +111,7 @@ class Settings:
         1, Count(1, 64), "The point cloud takes one row and one column in this many"
     )
     depth_readout_s: float = _parameter(
-        0.0, Number(0.0, 0.1), "A rolling shutter's time from top to bottom, to de-skew the cloud"
+        -1.0, Number(-1.0, 0.1), "A rolling shutter's time, to de-skew the cloud; -1 measures it"
     )
 
     def __post_init__(self) -> None:

@@ -45,8 +45,9 @@ def cloud_of(result: Result, settings: Settings) -> NDArray[np.void] | None:
     """Thinned and de-skewed as the settings ask. None without a calibration."""
     if not result.camera:
         return None
-    velocity = result.stream.velocity if result.stream else None
-    sweep = None if velocity is None else settings.depth_readout_s * velocity
+    stream, given_s, sweep = result.stream, settings.depth_readout_s, None
+    if stream and stream.velocity is not None:
+        sweep = (stream.readout_s if given_s < 0 else given_s) * stream.velocity
     return organised_cloud(result.depth_m, result.rgb, result.camera, settings.points_stride, sweep)
 
 

@@ -38,7 +38,7 @@ def test_a_wall_that_was_read_row_by_row_comes_out_flat(seed):
     assert straight < 0.1 * skewed
 
 
-def test_a_streams_cloud_is_de_skewed_by_its_own_motion_and_only_when_asked():
+def test_a_cloud_is_de_skewed_by_the_streams_motion_and_the_readout_given_or_measured():
     tilted = rig(lens(128, 96, 100), lens(256, 192, 210), t=(-0.1, 0, 0), turn=(0.1, 0, 0.2))
     shots = film(room(), lambda time_s: VELOCITY * time_s, range(-4, 1), calibration=tilted)
     upsample = Upsampler(auto_align=False)
@@ -52,5 +52,10 @@ def test_a_streams_cloud_is_de_skewed_by_its_own_motion_and_only_when_asked():
     miss_m = np.nanmean(np.abs(points_of(cloud_of(last, asked)) - true))
     assert miss_m < 0.2 * np.nanmean(np.abs(plain - true))
     np.testing.assert_array_equal(points_of(cloud_of(last, Settings())), plain)
+    measured = replace(last, stream=last.stream._replace(readout_s=READOUT_S))
+    np.testing.assert_array_equal(
+        points_of(cloud_of(measured, Settings())), points_of(cloud_of(last, asked))
+    )
+    np.testing.assert_array_equal(points_of(cloud_of(measured, Settings(depth_readout_s=0))), plain)
     for unknown_motion in first, replace(last, stream=None):
         np.testing.assert_array_equal(cloud_of(unknown_motion, asked)["z"], unknown_motion.depth_m)
