@@ -108,7 +108,7 @@ class Tracker:
         if not (_MIN_STEP_S < depth_step_s <= MAX_STEP_S and known.size):
             return None
         background_m = 1 / float(known[int(_BACKGROUND_SHARE * known.size)])
-        depth_noise = max(float(noise.at(1 / known).mean()), _LEAST_DEPTH_NOISE)
+        depth_noise = max(float(noise.at(np.reciprocal(known)).mean()), _LEAST_DEPTH_NOISE)
         depth = Cue(later, earlier, background_m, depth_noise)
         cues = {depth: 1.0}
         if _MIN_STEP_S < color_step_s <= MAX_STEP_S:

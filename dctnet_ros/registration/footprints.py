@@ -101,7 +101,7 @@ def _place_corners(
     else:
         for x in range(q.size):
             u[x], v[x] = project_pinhole(view.optics, u[x], v[x])
-    return first, end
+    return int(first), int(end)
 
 
 @compiled
@@ -132,7 +132,7 @@ def _outline(
         nearest = max(upper[_Q, x], upper[_Q, x + 1], lower[_Q, x], lower[_Q, x + 1])
         quads.missed[i] = is_behind = np.int32((q >= 0) & (nearest > _reach(parallax, q)))
         any_behind = max(any_behind, is_behind)
-    return any_behind != 0
+    return bool(any_behind)
 
 
 @compiled

@@ -118,7 +118,8 @@ def _fill_rows(
 @compiled
 def _lower_hull(row: NDArray[np.int16], start: int, stop: int, hull: NDArray[np.int64]) -> int:
     """The columns that are nearest somewhere: the lower convex hull of all (x, x² + step²)."""
-    count = last_x = last_height = rise = run = 0
+    count = 0
+    last_x = last_height = rise = run = np.int64(0)
     for column in range(Index(start), Index(stop)):
         x, step = np.int64(column), np.int64(row[column])
         if step < -_NO_ROW:

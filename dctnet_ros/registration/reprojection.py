@@ -1,7 +1,5 @@
 """Registration from another viewpoint: each sensor pixel's footprint is drawn into a z-buffer."""
 
-from typing import Any
-
 import cv2
 import numpy as np
 from numpy.typing import NDArray
@@ -27,6 +25,8 @@ _UNSEEN_PX = 0.5
 _SKIM = 4
 _MOST_LAYERS = 4  # Each core that draws needs a z-buffer of its own.
 _NAN_BITS = np.float32(np.nan).view(np.int32)
+
+_Scene = tuple[Reals, Reals, Reals, footprints.Viewpoint]
 
 
 class Reprojection:
@@ -73,12 +73,13 @@ class Reprojection:
         )
         too_close = np.float32(1 / np.clip(_nearest_measurement(depth_m), *_TOO_CLOSE_RANGE_M))
         if np.argmax(np.abs(t @ R)[:2]):  # The baseline runs down the columns.
-            inverse = cv2.transpose(_bridged_inverse(cv2.transpose(depth_m), too_close))
+            columns_m = np.asarray(cv2.transpose(depth_m), np.float32)
+            inverse = cv2.transpose(_bridged_inverse(columns_m, too_close))
         else:
             inverse = _bridged_inverse(depth_m, too_close)
 
         scene = depth_m, inverse, self._corner_rays, view
-        first, *others = in_bands(self._draw_layer, len(depth_m), *scene, most=self._layers)
+        first, *others = in_bands(self._draw_layer, len(depth_m), scene, most=self._layers)
         keys, rows, missed = first
         keys[: rows.start] = keys[rows.stop :] = EMPTY
         for layer, rows, more_missed in others:
@@ -87,10 +88,10 @@ class Reprojection:
         restore_thin(keys.view(np.float32), missed)
         return keys
 
-    def _draw_layer(self, *band_and_scene: Any) -> tuple[Ints, slice, Reals]:
+    def _draw_layer(self, start: int, stop: int, scene: _Scene) -> tuple[Ints, slice, Reals]:
         """A z-buffer of one band's own, its rows that are in use, and the samples that missed."""
         keys, quads = np.empty((self._target.height, self._target.width), np.int32), new_quads()
-        missed = footprints.draw(*band_and_scene, quads, keys)
+        missed = footprints.draw(start, stop, *scene, quads, keys)
         return keys, slice(quads["top"], quads["bottom"]), missed
 
 

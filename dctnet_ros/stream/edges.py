@@ -67,8 +67,8 @@ def _all_match_elsewhere(contrast: NDArray[Any], edges: _Edges, near: NDArray[np
         )
         for factor in _SCALES
     ]
-    here, best = matches[0][near].max(), np.max(matches)
-    return bool(best > max(2 * here, here + _LEAST_GAIN * matches[0].std(), _LEAST_CONTRAST))
+    here, best = float(matches[0][near].max()), float(np.max(matches))
+    return bool(best > max(2 * here, here + _LEAST_GAIN * float(matches[0].std()), _LEAST_CONTRAST))
 
 
 def _half_match_elsewhere(contrast: NDArray[Any], edges: _Edges, near: NDArray[np.bool_]) -> bool:

@@ -41,7 +41,7 @@ def _split(network: Network) -> tuple[list[nn.Parameter], list[nn.Parameter]]:
 
 class Learner:
     def __init__(self, network: Network, recipe: Recipe, device: torch.device) -> None:
-        self.network = network.to(device).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.network = network.to(device).to(memory_format=torch.channels_last)
         self.network.train().requires_grad_(True)
         self._recipe, self._on_gpu = recipe, device.type == "cuda"
         self._device = device
