@@ -58,9 +58,9 @@ def last_results(
     for index, shot in enumerate(shots):
         stamps_s = None if gap_s is None else (index / RATE_HZ, index / RATE_HZ - gap_s)
         prepared = upsample.prepare(shot.rgb, shot.depth_m, rig, stamps_s)
-        if index >= len(shots) - SCORED:
+        if index >= len(shots) - (FRAMES if stamps_s else SCORED):  # Answers have a history too.
             depths_m.append(upsample.refine(prepared).depth_m)
-    return depths_m
+    return depths_m[-SCORED:]
 
 
 def errors_mm(

@@ -29,14 +29,20 @@ finally:
         _modules["coverage"] = _coverage
 
 
-def compiled(kernel: Kernel) -> Kernel:
+def compiled(kernel: Kernel, **options: object) -> Kernel:
     """Compile `kernel` on first use. It releases the GIL, so pipeline stages overlap."""
     folder, usual = _cache_folder(kernel.__module__), numba.config.CACHE_DIR
     numba.config.CACHE_DIR = str(folder or usual)
     try:
-        return cast(Kernel, numba.njit(kernel, nogil=True, error_model="numpy", cache=bool(folder)))
+        options |= {"nogil": True, "error_model": "numpy", "cache": bool(folder)}
+        return cast(Kernel, numba.njit(kernel, **options))
     finally:
         numba.config.CACHE_DIR = usual
+
+
+def compiled_sums(kernel: Kernel) -> Kernel:
+    """`compiled`, but free to add in any order, without which no sum of floats is vectorised."""
+    return compiled(kernel, fastmath={"reassoc"})
 
 
 @cache

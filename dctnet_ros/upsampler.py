@@ -15,7 +15,8 @@ from dctnet_ros.camera.lens import Camera, numbers
 from dctnet_ros.errors import InputError
 from dctnet_ros.guard.limits import Limits
 from dctnet_ros.guard.stages import guard
-from dctnet_ros.model.signature import MAX_LAMBDA_GAIN
+from dctnet_ros.model.signature import MAX_LAMBDA_GAIN, Answer, GraphInputs
+from dctnet_ros.motion.hindsight import Answered, Moment
 from dctnet_ros.motion.report import StreamReport
 from dctnet_ros.motion.tracking import Stamps
 from dctnet_ros.registration.follower import Follower, rehearse
@@ -35,6 +36,8 @@ class Prepared:
     stream: StreamReport | None
     unfused: Callable[[], RegisteredPair]
     """Registers this frame's own measurements, as `pair` would be without fusion."""
+    moment: Moment | None
+    """Links it to the stream's earlier answers, if frames are fused."""
 
 
 @dataclass(frozen=True)
@@ -110,7 +113,7 @@ class Upsampler:
         watch = _Stopwatch({})
         raw = capture = self._registrar.capture(rgb, depth, calibration)
         watch.lap("register")
-        motion = report = None
+        motion = report = moment = None
         if stamps_s is not None and capture.plan.rig:
             follower = self._follower_of(capture.plan.rig)
             follower.track(capture, _checked_stamps(stamps_s))
@@ -119,11 +122,12 @@ class Upsampler:
             watch.lap("align")
             capture = follower.fuse(capture, self.temporal)
             watch.lap("fuse")
-            report = follower.report()
+            report, moment = follower.report(), follower.moment
         pair = register(capture, motion)
         filled = fill_holes(pair.depth_m)
         watch.lap("register")
-        return Prepared(pair, filled, watch.stage_ms, report, partial(register, raw, motion))
+        unfused = partial(register, raw, motion)
+        return Prepared(pair, filled, watch.stage_ms, report, unfused, moment)
 
     def refine(
         self,
@@ -136,7 +140,18 @@ class Upsampler:
                 f"lambda_gain must be from 0 to {MAX_LAMBDA_GAIN:g}, not {lambda_gain}"
             )
         pair, watch = prepared.pair, _Stopwatch(prepared.stage_ms)
-        answer = infer(self.backend, pair, prepared.filled, lambda_gain, self.dense)
+
+        def with_hindsight(inputs: GraphInputs, answer: Answer) -> Answer:
+            if prepared.moment and pair.camera and lambda_gain:
+                watch.lap("infer")
+                frame, sensed = Answered(*answer, inputs.rgb), (inputs.depth_m, inputs.measured)
+                view = pair.camera, inputs.magnification
+                options = self.backend, lambda_gain, self.dense
+                answer = Answer(*prepared.moment.settle(frame, *sensed, *view, options))
+                watch.lap("fuse")
+            return answer
+
+        answer = infer(self.backend, pair, prepared.filled, lambda_gain, self.dense, with_hindsight)
         watch.lap("infer")
         depth_m, labels, confidence = guard(
             answer, pair, prepared.filled, self.limits, self.dense, uses_colour=lambda_gain > 0

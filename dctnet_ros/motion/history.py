@@ -1,54 +1,45 @@
-"""The last fused depth image, and what it says of each sample of the next."""
+"""What the last fused depth image says of each sample of the next."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dctnet_ros.camera.distortion import Optics, project_fisheye, project_pinhole
-from dctnet_ros.camera.lens import Camera, Floats
+from dctnet_ros.camera.lens import Floats
 from dctnet_ros.jit import compiled
-from dctnet_ros.motion.pyramid import Image
-from dctnet_ros.motion.trajectory import rotation_matrix
+from dctnet_ros.motion.fitting import clamp
+from dctnet_ros.motion.pyramid import Image, Real
 
-Real = np.float32
-
+BORDER = 2
+"""Unknown samples around the image, where all that lies outside it is looked up."""
 _UNRELATED = Real(0.15)
 """Depths that differ by this share are not compared at all."""
-_KINK_DEVIATIONS, _LEAST_KINK = 4.0, 0.01
-"""A change of slope is an edge if it exceeds that much noise, and this share of depth."""
-_BORDER = 2
-"""Unknown samples around the image, where all that lies outside it is looked up."""
+
+EXCESS, BEND, FRAMES, _U, _V, _Z, _TAPS = range(7)
+"""The rows of a recollection: the share by which each sample is farther than its history, as read
+by bilinear interpolation; how much of that is the error of interpolating on a curved surface; and
+how many frames its history is worth, or 0. The rest is room to work in."""
+_AT, _ACROSS, _DOWN = range(3)
+ROWS = _TAPS + 6
+
+Pose: TypeAlias = tuple[tuple[Real, ...], ...]
+"""3×4, from the later view to the earlier."""
 
 
-class Recollection(NamedTuple):
-    """For each sample of the new image."""
+class Way(NamedTuple):
+    """How to find a sample's history."""
 
-    excess: Image
-    """The share by which it is farther than its history, as read by bilinear interpolation."""
-    bends: Image
-    """How much of that is the error of interpolating on a curved surface."""
-    weights: Image
-    """How many frames its history is worth: 0 if it has none."""
+    pose: Pose
+    optics: Optics
+    shift_px: tuple[Real, ...]
+    """Right and down, at infinity and then for each unit of inverse depth."""
+    kink: Real
+    """A change of slope that exceeds this share of depth is an edge."""
 
 
-class History:
-    def __init__(self, camera: Camera) -> None:
-        self._rays = np.ascontiguousarray(np.moveaxis(camera.rays(), 2, 0), Real)
-        self._optics = single_precision(camera.optics)
-        shape = 2, camera.height + 2 * _BORDER, camera.width + 2 * _BORDER
-        self._inverse, self._weights = np.zeros(shape, Real)
-
-    def recall(self, depth_m: Image, step: Floats, noise: float) -> Recollection:
-        """`step` is the camera's motion since the kept image. `noise` is a share of depth."""
-        pose = np.column_stack([rotation_matrix(step[:3]), step[3:]]).astype(Real)
-        kink = Real(max(_KINK_DEVIATIONS * noise, _LEAST_KINK))
-        past = self._inverse.reshape(-1), self._weights.reshape(-1)
-        return Recollection(*_recall(depth_m, self._rays, pose, self._optics, *past, kink))
-
-    def keep(self, depth_m: Image, weights: Image | Real) -> None:
-        _invert(depth_m, self._inverse)
-        self._weights[_BORDER:-_BORDER, _BORDER:-_BORDER] = weights
+def as_pose(matrix: Floats) -> Pose:
+    return tuple(map(tuple, matrix[:3].astype(Real)))
 
 
 def single_precision(optics: Optics) -> Optics:
@@ -58,60 +49,68 @@ def single_precision(optics: Optics) -> Optics:
 
 
 @compiled
-def _invert(depth_m: Image, bordered: Image) -> None:
-    """What is unknown becomes 0."""
-    for y in range(len(depth_m)):
-        depths, line = depth_m[y], bordered[y + _BORDER, _BORDER:]
-        for x in range(depths.size):
-            line[x] = Real(1) / depths[x] if depths[x] > 0 else Real(0)
-
-
-@compiled
-def _recall(
-    depth_m: Image,
-    rays: Image,
-    pose: Image,
-    optics: Optics,
-    inverse: Image,
-    weights: Image,
-    kink: Real,
-) -> Image:
-    """Each pass runs along a whole row, so that the compiler vectorises all but the look-ups."""
-    height, width = depth_m.shape
-    found = np.empty((3, height, width), Real)
-    u, v, z = np.empty(width, Real), np.empty(width, Real), np.empty(width, Real)
-    places, taps = np.empty((3, width), np.int32), np.empty((6, width), Real)
-    for y in range(height):
-        _project(depth_m[y], rays[0, y], rays[1, y], pose, optics, u, v, z)
-        _find_nearest(u, v, width, height, places)
-        frames = found[2, y]
-        for x in range(width):
-            at, across, down = places[0, x], places[1, x], places[2, x]
-            taps[0, x] = inverse[np.uint32(at)]
-            taps[1, x], taps[2, x] = inverse[np.uint32(at + across)], inverse[np.uint32(at + down)]
-            taps[3, x] = inverse[np.uint32(at + across + down)]
-            taps[4, x], taps[5, x] = inverse[np.uint32(at - across)], inverse[np.uint32(at - down)]
-            frames[x] = weights[np.uint32(at)]
-        excess = found[0, y]
-        _interpolate(taps, u, v, z, kink, excess, found[1, y])
-        for x in range(width):
-            frames[x] = frames[x] if abs(excess[x]) < _UNRELATED else Real(0)
-    return found
-
-
-@compiled
-def _project(
+def recall(
     depths_m: Image,
     ray_x: Image,
     ray_y: Image,
-    pose: Image,
+    way: Way,
+    history: Image,
+    found: Image,
+    places: NDArray[np.int32],
+) -> None:
+    """`history` is inverse depth, or 0, and its weight in frames: two images with a `BORDER`.
+
+    Each pass runs along all the samples, so that the compiler vectorises all but the look-ups.
+    """
+    _, height, line = history.shape
+    inverse, weights, count = history[0].reshape(-1), history[1].reshape(-1), depths_m.size
+    project(depths_m, ray_x, ray_y, way.pose, way.optics, found[_U], found[_V], found[_Z])
+    right, down, right_m, down_m = way.shift_px
+    for i in range(count):
+        near = Real(1) / found[_Z, i]
+        x = clamp(found[_U, i] + (right + right_m * near + Real(BORDER)), Real(1), Real(line - 2))
+        y = clamp(found[_V, i] + (down + down_m * near + Real(BORDER)), Real(1), Real(height - 2))
+        column, row = np.rint(x), np.rint(y)
+        places[_AT, i] = np.int32(row) * np.int32(line) + np.int32(column)
+        places[_ACROSS, i], places[_DOWN, i] = 1 if x > column else -1, line if y > row else -line
+        found[_U, i], found[_V, i] = abs(x - column), abs(y - row)
+    for i in range(count):
+        at, beside, below = places[_AT, i], places[_ACROSS, i], places[_DOWN, i]
+        found[FRAMES, i], found[_TAPS, i] = weights[np.uint64(at)], inverse[np.uint64(at)]
+        found[_TAPS + 1, i] = inverse[np.uint64(at + beside)]
+        found[_TAPS + 2, i] = inverse[np.uint64(at - beside)]
+        found[_TAPS + 3, i] = inverse[np.uint64(at + below)]
+        found[_TAPS + 4, i] = inverse[np.uint64(at - below)]
+        found[_TAPS + 5, i] = inverse[np.uint64(at + beside + below)]
+    kink = way.kink
+    for i in range(count):
+        u, v, z, frames = found[_U, i], found[_V, i], found[_Z, i], found[FRAMES, i]
+        own = found[_TAPS, i] * z
+        ahead, behind = found[_TAPS + 1, i] * z - own, own - found[_TAPS + 2, i] * z
+        across, across_bend = _slope(ahead, behind, kink)
+        ahead, behind = found[_TAPS + 3, i] * z - own, own - found[_TAPS + 4, i] * z
+        down, down_bend = _slope(ahead, behind, kink)
+        twist = found[_TAPS + 5, i] * z - own - across - down
+        twist = twist if abs(twist) < kink else Real(0)
+        excess = own - Real(1) + u * across + v * down + u * v * twist
+        bend = u * (Real(1) - u) * across_bend + v * (Real(1) - v) * down_bend
+        found[EXCESS, i], found[BEND, i] = excess, Real(0.5) * bend
+        found[FRAMES, i] = frames if abs(excess) < _UNRELATED else Real(0)
+
+
+@compiled
+def project(
+    depths_m: Image,
+    ray_x: Image,
+    ray_y: Image,
+    pose: Pose,
     optics: Optics,
     u: Image,
     v: Image,
     z: Image,
 ) -> None:
-    """Where a row's samples were in the kept image, and how far away."""
-    (r00, r01, r02, t0), (r10, r11, r12, t1), (r20, r21, r22, t2) = pose[0], pose[1], pose[2]
+    """Where some samples were in an earlier view, and how far away."""
+    (r00, r01, r02, t0), (r10, r11, r12, t1), (r20, r21, r22, t2) = pose
     for i in range(z.size):
         z[i] = depths_m[i] * (r20 * ray_x[i] + r21 * ray_y[i] + r22) + t2
     for i in range(z.size):
@@ -127,38 +126,6 @@ def _project(
 
 
 @compiled
-def _find_nearest(u: Image, v: Image, width: int, height: int, places: NDArray[np.int32]) -> None:
-    """The nearest kept sample's index, and the steps from it to the next nearest column and row.
-
-    `u` and `v` become the distances from that sample.
-    """
-    at, across, down = places[0], places[1], places[2]
-    line = np.int32(width + 2 * _BORDER)
-    for i in range(u.size):
-        x, y = clamp(u[i], Real(-1), Real(width)), clamp(v[i], Real(-1), Real(height))
-        column, row = np.rint(x), np.rint(y)
-        at[i] = np.int32(row + Real(_BORDER)) * line + np.int32(column + Real(_BORDER))
-        across[i], down[i] = 1 if x > column else -1, line if y > row else -line
-        u[i], v[i] = abs(x - column), abs(y - row)
-
-
-@compiled
-def _interpolate(
-    taps: Image, u: Image, v: Image, z: Image, kink: Real, excess: Image, bends: Image
-) -> None:
-    """`taps`: the nearest sample; those beside, below and diagonal; those on its other sides."""
-    for i in range(z.size):
-        own = taps[0, i] * z[i]
-        across, across_bend = _slope(taps[1, i] * z[i] - own, own - taps[4, i] * z[i], kink)
-        down, down_bend = _slope(taps[2, i] * z[i] - own, own - taps[5, i] * z[i], kink)
-        twist = taps[3, i] * z[i] - own - across - down
-        twist = twist if abs(twist) < kink else Real(0)
-        excess[i] = own - Real(1) + u[i] * across + v[i] * down + u[i] * v[i] * twist
-        bend = u[i] * (Real(1) - u[i]) * across_bend + v[i] * (Real(1) - v[i]) * down_bend
-        bends[i] = Real(0.5) * bend
-
-
-@compiled
 def _slope(ahead: Real, behind: Real, kink: Real) -> tuple[Real, Real]:
     """The slope to follow, and the bend. Beside an edge or a hole, the gentler side tells."""
     is_smooth = abs(ahead - behind) < kink
@@ -167,10 +134,3 @@ def _slope(ahead: Real, behind: Real, kink: Real) -> tuple[Real, Real]:
     is_slope = (abs(gentler) < kink) | ((ahead * behind > 0) & (abs(gentler) < _UNRELATED))
     gentler = gentler if is_slope else Real(0)
     return ahead if is_smooth else gentler, ahead - behind if is_smooth else Real(0)
-
-
-@compiled
-def clamp(value: Real, low: Real, high: Real) -> Real:
-    """NaN gives `low`."""
-    value = value if value > low else low
-    return value if value < high else high

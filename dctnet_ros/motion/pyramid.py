@@ -11,6 +11,7 @@ from dctnet_ros.camera.calibration import Calibration
 from dctnet_ros.camera.lens import Camera, Floats
 from dctnet_ros.jit import compiled
 
+Real = np.float32
 Image: TypeAlias = NDArray[Any]
 """Of float32."""
 

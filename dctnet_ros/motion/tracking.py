@@ -14,7 +14,7 @@ from dctnet_ros.camera.noise import Noise
 from dctnet_ros.motion.matching import Cue, Match
 from dctnet_ros.motion.pyramid import LEVELS, Image, Level, Pyramids
 from dctnet_ros.motion.shutter import Pair, Shutter
-from dctnet_ros.motion.trajectory import Trajectory
+from dctnet_ros.motion.trajectory import Trajectory, as_matrix
 
 Stamps = tuple[float, float]
 """Colour's, then depth's, in seconds."""
@@ -48,6 +48,8 @@ class Motion(NamedTuple):
 
     step: Floats
     """From the previous depth image to this one."""
+    color_step: Floats
+    """The same between the two colour images' instants."""
     stamps_s: Stamps
     color_path: Trajectory
     depth_path: Trajectory
@@ -62,6 +64,11 @@ class Motion(NamedTuple):
         if gap_s < 0 and self.color_path:
             return self.color_path.between(color_s, color_s + gap_s)
         return self.depth_path.between(depth_s - gap_s, depth_s)
+
+    def color_pose(self, rig: Calibration) -> Floats:
+        """4×4, from the colour camera's view to its previous one."""
+        to_color = np.vstack([np.column_stack([rig.R, rig.t]), (0, 0, 0, 1)])
+        return np.asarray(to_color @ as_matrix(self.color_step) @ np.linalg.inv(to_color))
 
     def color_velocity(self, rig: Calibration) -> Floats:
         """Of the colour camera in its own axes, while the depth image was being taken."""
@@ -87,21 +94,21 @@ class Tracker:
         """None when unsure, and for the first frame after a jump in time."""
         levels = self._pyramids(thumbnail, depth_m)
         previous, self._previous = self._previous, (levels, stamps_s)
-        step = self._step(levels, *previous, stamps_s, noise) if previous else None
-        if step is None:
+        steps = self._steps(levels, *previous, stamps_s, noise) if previous else None
+        if steps is None:
             self._color_path, self._depth_path = Trajectory(), Trajectory()
             return None
-        return Motion(step, stamps_s, self._color_path, self._depth_path)
+        return Motion(*steps, stamps_s, self._color_path, self._depth_path)
 
-    def _step(
+    def _steps(
         self,
         later: list[Level],
         earlier: list[Level],
         earlier_s: Stamps,
         later_s: Stamps,
         noise: Noise,
-    ) -> Floats | None:
-        """Depth's motion between two frames. Both trajectories are extended."""
+    ) -> tuple[Floats, Floats] | None:
+        """Depth's motion between two frames, and colour's. Both trajectories are extended."""
         color_step_s, depth_step_s = later_s[0] - earlier_s[0], later_s[1] - earlier_s[1]
         inverse = later[-1].inverse_depth
         known = np.sort(inverse[inverse > 0])
@@ -130,7 +137,7 @@ class Tracker:
             self._color_path.add(earlier_s[0], later_s[0], fits[1])
         elif color_step_s:
             self._color_path = Trajectory()
-        return fits[0]
+        return fits[0], fits[1] if len(fits) > 1 else fits[0] * color_step_s / depth_step_s
 
 
 def _follow(cues: Cues, start: Floats, scale: Floats) -> list[Floats] | None:

@@ -20,6 +20,13 @@ def rotation_matrix(rotation: Floats) -> Floats:
     return np.asarray(cv2.Rodrigues(rotation)[0], np.float64)
 
 
+def as_matrix(motion: Floats) -> Floats:
+    """4×4."""
+    matrix = np.zeros((4, 4))
+    matrix[:3, :3], matrix[:3, 3], matrix[3, 3] = rotation_matrix(motion[:3]), motion[3:], 1
+    return matrix
+
+
 class Trajectory:
     """One camera's recent velocity: linear between frames' midpoints, and a little past them."""
 

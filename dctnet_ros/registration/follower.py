@@ -8,6 +8,7 @@ import numpy as np
 from dctnet_ros.camera.calibration import Calibration
 from dctnet_ros.camera.lens import Camera, Floats
 from dctnet_ros.motion.fusion import Fusion
+from dctnet_ros.motion.hindsight import Answered, Moment
 from dctnet_ros.motion.pyramid import thumbnail
 from dctnet_ros.motion.report import StreamReport
 from dctnet_ros.motion.tracking import MAX_STEP_S, Stamps, Tracker
@@ -24,6 +25,7 @@ class Follower:
 
     def __init__(self, rig: Calibration) -> None:
         self.rig = rig
+        self.moment: Moment | None = None
         self._tracker = Tracker(rig)
         self._fusion: Fusion | None = None
         self._aligner: Aligner | None = None
@@ -52,10 +54,13 @@ class Follower:
 
     def fuse(self, capture: Capture, is_on: bool) -> Capture:
         assert self._view
-        step = self._view.motion.step if self._view.motion and self._fusion else None
+        motion = self._view.motion if self._fusion else None
         self._fusion = (self._fusion or Fusion(self.rig.depth)) if is_on else None
         if not self._fusion:
+            self.moment = None
             return capture
+        step, pose = (motion.step, motion.color_pose(self.rig)) if motion else (None, None)
+        self.moment = Moment(self._depth_stamp_s, self.moment, pose)
         depth_m, noise_left = self._fusion(capture.depth_m, step, capture.noise)
         return capture._replace(depth_m=depth_m, noise_left=noise_left)
 
@@ -92,10 +97,13 @@ def rehearse() -> None:
     depth_m[9:27, 12:36] = 1
     lens = Camera(48, 36, (40, 0, 23.5, 0, 40, 17.5, 0, 0, 1))
     rgb = np.dstack([100 * depth_m] * 3).astype(np.uint8)
+    measured = np.ones(depth_m.shape, np.uint8)
     capture = Registrar().capture(rgb, depth_m, Calibration.registered(lens))
     follower = Follower(Calibration.registered(lens))
     for time_s in np.arange(8) * MAX_STEP_S:
         follower.track(capture, (time_s, time_s))
         follower.align(True)
         follower.fuse(capture, True)
+        assert follower.moment
+        follower.moment.settle(Answered(depth_m, depth_m, rgb), depth_m, measured, lens, 4, None)
     register(capture, np.full(6, 0.1))

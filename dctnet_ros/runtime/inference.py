@@ -1,5 +1,7 @@
 """Asks a back end for the network's answer to one registered frame."""
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -17,12 +19,17 @@ _NOISE_STRIDE = 8
 
 
 def infer(
-    backend: Backend, pair: RegisteredPair, filled: Filled, lambda_gain: float, dense: bool
+    backend: Backend,
+    pair: RegisteredPair,
+    filled: Filled,
+    lambda_gain: float,
+    dense: bool,
+    revise: Callable[[GraphInputs, Answer], Answer] = lambda _, answer: answer,
 ) -> Answer:
-    """The answer on the output grid. The network's own grid follows the sensor's."""
+    """The answer on the output grid. The network, and `revise`, work on one like the sensor's."""
     inputs = frame_inputs(backend.contract, pair, filled, lambda_gain, dense)
     rgbs = (inputs.rgb, pair.rgb) if lambda_gain else None
-    return enlarge(backend(inputs), filled.depth_m.shape, dense, rgbs)
+    return enlarge(revise(inputs, backend(inputs)), filled.depth_m.shape, dense, rgbs)
 
 
 def frame_inputs(

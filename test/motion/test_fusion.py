@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 import pytest
 from camera.raycast import lens, rig
+from guard.scenes import erased
 from motion.films import RIG, film, play, real_frames, room, still
 from numpy.testing import assert_array_equal
 
@@ -127,12 +128,19 @@ def test_bad_stamps_are_named(stamps_s):
         Upsampler().prepare(GREY, wall(), SAME_VIEW, stamps_s)
 
 
-def test_a_real_stereo_cameras_swells_are_averaged(data):
+def roughness(depth_m):
+    """The RMS distance from the best plane."""
+    rows, columns = np.nonzero(np.isfinite(depth_m))
+    terms, values_m = np.column_stack([rows, columns, np.ones_like(rows)]), depth_m[rows, columns]
+    return np.std(values_m - terms @ np.linalg.lstsq(terms, values_m, rcond=None)[0])
+
+
+def test_a_real_stereo_cameras_swells_are_averaged_and_nothing_is_erased(data):
     upsample, far_wall = Upsampler(), np.s_[10:130, 470:630]
     last = [upsample.prepare(*f) for f in real_frames(data / "sequences/d435_tabletop")[:9]][-1]
-    assert np.nanstd(last.pair.depth_m[far_wall]) < 0.7 * np.nanstd(
-        last.unfused().depth_m[far_wall]
-    )
+    measured = last.unfused()
+    assert roughness(last.pair.depth_m[far_wall]) < 0.7 * roughness(measured.depth_m[far_wall])
+    assert erased(upsample.refine(last).depth_m, measured) == 0
 
 
 @pytest.mark.filterwarnings("error")
