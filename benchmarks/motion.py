@@ -1,9 +1,8 @@
 """Measures what following the camera's motion gains: the stamps' gap, fusion and self-alignment.
 
-    python benchmarks/motion.py [RECORDING...] [--model M] [--json FILE]
+    python benchmarks/motion.py [--model M] [--json FILE]
 
-Two scenes with exact truth go through a simulated 160×120 sensor beside a 640×480 camera. Into each
-RECORDING, which needs no truth, known shifts are put, and self-alignment must find them again.
+Two scenes with exact truth go through a simulated 160×120 sensor beside a 640×480 camera.
 """
 
 import dataclasses
@@ -17,11 +16,8 @@ import typer
 from dctnet_ros import Calibration, Upsampler
 from dctnet_ros.camera.lens import Camera
 from dctnet_ros.motion.trajectory import rotation_matrix
-from dctnet_ros.recordings import open_source
-from dctnet_ros.registration.alignment import measure_alignment
 from dctnet_ros.settings import Settings
 from dctnet_ros.simulation.demo_scene import MotorcycleScene, demo_rig
-from dctnet_ros.simulation.fields import shifted
 from dctnet_ros.simulation.moving_scene import MovingScene, Shot, Sway, furnished_room, unit_z_rays
 from dctnet_ros.tools.evaluate.metrics import score
 from dctnet_ros.tools.report import Table, write_json
@@ -31,7 +27,6 @@ FRAMES, SCORED = 20, 10
 ALIGNING_FRAMES = 4 * RATE_HZ
 GAP_S = 0.014
 ERROR_DEG = 0.45, -0.45, 0.4
-SHIFTS_PX = (2, 0), (-3, 0), (0, 3), (0, -2), (2, 2), (-4, 2), (3, -3), (4, 0), (-2, -3), (0, 4)
 
 COLOR = Camera(640, 480, (525, 0, 319.5, 0, 525, 239.5, 0, 0, 1))
 ROOM_RIG = Calibration(COLOR.scaled(160, 120), COLOR, np.eye(3), (-0.032, 0, 0))
@@ -106,29 +101,7 @@ def flicker_mm(upsample: Upsampler) -> dict[str, float]:
     return {name: round(1e3 * float(np.nanmedian(each)), 1) for name, each in changes_m.items()}
 
 
-def recovered_shifts(recording: Path, settings: Settings) -> dict[str, float]:
-    with open_source(recording, settings) as source:
-        frames = [(*each.inputs, each.frame.stamps_s) for each in source.load(source.frames())]
-    own = measure_alignment(frames)
-    misses_px = []
-    for shift_px in SHIFTS_PX:
-        moved = ((rgb, shifted(z, shift_px, cv2.INTER_NEAREST), *rest) for rgb, z, *rest in frames)
-        found_px = np.subtract(own.offset_px, measure_alignment(moved).offset_px)
-        misses_px.append(np.abs(found_px - shift_px).max())
-    return {
-        "own_right_px": own.offset_px[0],
-        "own_down_px": own.offset_px[1],
-        "own_clock_offset_ms": round(1e3 * own.clock_offset_s, 1),
-        "shifts": len(SHIFTS_PX),
-        "within_1_px": sum(int(miss_px <= 1) for miss_px in misses_px),
-    }
-
-
-def main(
-    recordings: list[Path] = typer.Argument(None),  # noqa: B008
-    model: str | None = None,
-    json: Path | None = None,
-) -> None:
+def main(model: str | None = None, json: Path | None = None) -> None:
     settings = Settings.load(model=model)
     upsample = settings.upsampler()
     results = {
@@ -137,7 +110,6 @@ def main(
             upsample, lambda deg_s: MotorcycleScene(MOTORCYCLE_RIG, deg_s), MOTORCYCLE_RIG, [25]
         ),
         "room, flicker in mm": flicker_mm(upsample),
-        **{each.name: recovered_shifts(each, settings) for each in recordings or ()},
     }
     for title, figures in results.items():
         print(Table([title, ""], list(figures.items())), end="\n\n")

@@ -12,7 +12,7 @@ from dctnet_ros.camera.lens import Camera, Floats
 from dctnet_ros.motion.pyramid import thumbnail
 from dctnet_ros.motion.tracking import Stamps, Tracker
 from dctnet_ros.registration.aligner import MAX_ROTATION_DEG, MIN_KEYFRAMES, Verdict, judge
-from dctnet_ros.registration.edge_fit import fit_edges
+from dctnet_ros.registration.edge_fit import Evidence
 from dctnet_ros.registration.keyframe import CLOCK, Keyframe, View, make_keyframe
 from dctnet_ros.registration.registrar import Registrar
 
@@ -68,8 +68,9 @@ def measure_alignment(
             f"Could not tell the alignment: it takes depth edges in {MIN_KEYFRAMES} frames or more,"
             f" and {len(keyframes)} had any. {_WHAT_TO_RECORD}",
         )
-    fit = _finish(fit_edges(keyframes, np.zeros(4)))
-    verdict = judge(fit, np.zeros(4))
+    evidence, none = Evidence(keyframes), np.zeros(4)
+    fit = _finish(evidence.search(_finish(evidence.fit(none, none)), none))
+    verdict = judge(fit, none)
     if verdict == "aligned":
         return unchanged(verdict, "Depth edges already lie on colour edges.")
     if verdict == "unknown":

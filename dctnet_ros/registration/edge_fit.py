@@ -5,8 +5,11 @@ robust line fit explains the votes by the correction, and by growth: how much to
 draws objects, which would otherwise pass for an offset.
 """
 
-from collections.abc import Generator, Sequence
+from collections import deque
+from collections.abc import Generator, Iterable, Sequence
+from itertools import compress
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import cv2
 import numpy as np
@@ -22,23 +25,33 @@ _OFFSETS = np.arange(-6.0, 7.0)
 """Where each segment looks for its edge."""
 _PREFERENCE = 1 - 0.15 * (_OFFSETS / _OFFSETS[-1]) ** 2
 """Of two like edges, such as a pole's sides, the nearer wins."""
+_NEIGHBOURS = np.array([[-1], [0], [1]])
 _MIN_STRENGTH = 0.5
 _POINTS_A_PLACE = 8
-_PRIORS = np.array([*np.radians([1.0, 1.0, 1.0]), 0.03, 1.0])
-"""How large a change of each number is to be expected. The last is growth."""
-_TOLERANCES = 4.0, 3.0, 3.0, 3.0
+_WELL_SEEN = 0.5
+"""A place with less than this share of the usual points may be noise, and counts for less."""
+_JITTER_S = 0.005
+"""Blur and uneven stamps make a moving edge's place unsure, by its travel in this time."""
+_PRIOR_PRECISION = np.diag(np.array([*np.radians([1.0, 1.0, 1.0]), 0.03, 1.0]) ** -2)
+"""From how large a change of each number is to be expected. The last is growth."""
+_TOLERANCES = 4.0, 3.0, 2.5, 2.5
 """The distance from the fit at which a vote keeps a quarter of its weight, in turn."""
 _SCATTER_LEFT = 0.85
 """The share of the votes' true scatter that is left once they are weighted so."""
 _LEAST_SCATTER = 0.5
 _AGREEING = 1.25
 _PASSES = 3
-_SETTLED = 0.25
+_STALE = 0.75
+"""A keyframe votes again once the fit has moved its outlines this far."""
+_POLLS_A_PIECE = 3
 _FAR = 3.0
 _STILL_UNITS_PER_S = 10.0
-_WELL_KNOWN, _SURELY = 0.25, 2.5
-"""A number counts if it exceeds its standard error. Past this error, it must exceed it more times,
-up to this many."""
+_WELL_KNOWN, _SURELY = 0.6, 2.5
+"""A number with more than this error counts only if it exceeds its error this many times."""
+_LEAST_FACING = 0.25
+"""Outlines that face a tilt or a pan less than this may show it only by their own raggedness."""
+_USUAL_UNITS_PER_S = 50.0
+"""A clock offset is judged at this speed or more, since the camera may speed up."""
 
 _ROLLS = np.radians(np.arange(-8, 8.1, 0.5))
 _CLOCK_TRIALS_S, _CLOCK_TRIAL_STEP_S = np.linspace(-0.16, 0.16, 33, retstep=True)
@@ -75,101 +88,138 @@ class _Votes(NamedTuple):
 
     rates: Floats
     """How the correction's numbers, then growth, move it."""
+    centres: Floats
+    """Where it stood when it looked for its edge, from where no correction would put it."""
     offsets: Floats
-    weights: Floats
-    """Each tile and direction weighs at most 1 in all, since it may show one edge many times."""
+    """Where that edge is, from the same place."""
     has_edge: NDArray[np.bool_]
-
-    def moved(self, change: Floats, weights: Floats) -> float:
-        moves = self.rates[:, : len(change)] @ change
-        return float(np.sqrt(weights @ moves**2 / max(weights.sum(), 1e-9)))
+    places: NDArray[np.intp]
+    points: Floats
 
 
-def fit_edges(keyframes: Sequence[Keyframe], current: Floats) -> Generator[None, None, Fit]:
-    """Pauses between pieces of its work. Numbers that the evidence doesn't move stay `current`."""
-    unit_px = max(1.0, keyframes[-1].sensor_px / 2)
-    best = yield from _refine(keyframes, current, current, unit_px)
-    for search in _best_shift, _best_roll:
-        if best.is_credible and best.agreement >= _GOOD_AGREEMENT:
-            break
-        start = search(keyframes, current)
-        yield
-        if _distance_px(keyframes, start, best.correction) > _FAR * unit_px:
-            other = yield from _refine(keyframes, start, current, unit_px)
-            if other.agreement > _CLEAR_GAIN * best.agreement:
-                best = other
-    return best
+class Evidence:
+    """Keyframes and their votes. Its generators pause between pieces of their work."""
+
+    def __init__(self, keyframes: Iterable[Keyframe] = (), most: int | None = None) -> None:
+        self.keyframes = deque(keyframes, most)
+        self._votes: WeakKeyDictionary[Keyframe, _Votes] = WeakKeyDictionary()
+
+    @property
+    def _unit_px(self) -> float:
+        return max(1.0, self.keyframes[-1].sensor_px / 2)
+
+    def fit(self, start: Floats, current: Floats) -> Generator[None, None, Fit]:
+        """The best correction near `start`. What the evidence doesn't move stays `current`."""
+        change = np.append(start - current, 0)
+        yield from self._poll([each for each in self.keyframes if each not in self._votes], start)
+        for passes_left in reversed(range(_PASSES)):
+            parts = [self._votes[each] for each in self.keyframes]
+            votes = _Votes._make(map(np.concatenate, zip(*parts, strict=True)))
+            starts = np.cumsum([0, *(len(each.places) for each in parts[:-1])])
+            shares = _shares(votes)
+            rates, offsets = votes.rates, votes.offsets - votes.rates[:, :-1] @ current
+            for tolerance in _TOLERANCES:
+                misses = offsets - rates @ change
+                weights = shares * votes.has_edge / (1 + (misses / tolerance) ** 2) ** 2
+                scatter = _rms(misses, weights) / _SCATTER_LEFT
+                weighted = rates.T * (weights / max(scatter, _LEAST_SCATTER) ** 2)
+                precision, pull = weighted @ rates + _PRIOR_PRECISION, weighted @ offsets
+                change = np.linalg.solve(precision, pull)
+            fitted = current + change[:-1]
+            drifts = np.add.reduceat(shares * (rates[:, :-1] @ fitted - votes.centres) ** 2, starts)
+            frame_shares = np.add.reduceat(shares, starts)
+            stale = list(compress(self.keyframes, drifts > _STALE**2 * frame_shares))
+            yield
+            if not (stale and passes_left):
+                break
+            yield from self._poll(stale, fitted)
+        agreeing = shares * (votes.has_edge & (np.abs(misses) < _AGREEING))
+        agreement = float(agreeing.sum() / shares.sum())
+        by_frame = np.add.reduceat(agreeing, starts) / frame_shares
+        # A frame with few outlines has less say, since its agreement is less sure.
+        is_with_it = by_frame >= _MOST_FRAMES_REACH * agreement
+        majority = np.average(is_with_it, weights=np.sqrt(frame_shares))
+        covariance = np.linalg.inv(precision)[:-1, :-1]
+        # How far each number moves the image, whether or not the outlines show it.
+        focal = self.keyframes[-1].focal_px / self._unit_px
+        reach = np.array([focal, focal, *np.sqrt(np.mean(rates[:, 2:] ** 2, axis=0))])
+        is_still = bool(reach[CLOCK] < _STILL_UNITS_PER_S)
+        reach = np.maximum(reach, (0, 0, 1, _USUAL_UNITS_PER_S, 1))
+        blind = float(np.linalg.eigvalsh(covariance[:2, :2])[-1] ** 0.5) * focal
+        facing = np.sqrt(weights @ rates[:, :2] ** 2 / max(weights.sum(), 1e-9)) / focal
+        is_shown = np.append(facing > _LEAST_FACING, [True] * 3)
+        growth, change = change[-1], _without_doubtful(precision, pull, reach, is_shown)
+        significance = float(np.sqrt(change @ np.linalg.solve(covariance, change)))
+        is_credible = bool(
+            agreeing.sum() >= _MIN_PLACES
+            and agreement >= _MIN_AGREEMENT
+            and majority > 0.5
+            and _rival(self.keyframes, fitted) < _MAX_RIVAL
+        )
+        moved = _rms(rates[:, :-1] @ change, weights) - _UNEVEN_GROWTH * abs(float(growth))
+        return Fit(current + change, significance, moved, blind, agreement, is_credible, is_still)
+
+    def search(self, best: Fit, current: Floats) -> Generator[None, None, Fit]:
+        """Unless `best` is good already, looks far and wide for a clearly better fit."""
+        for search in _best_shift, _best_roll:
+            if best.is_credible and best.agreement >= _GOOD_AGREEMENT:
+                break
+            yield
+            start = search(self.keyframes, best.correction if best.is_credible else current)
+            if _distance_px(self.keyframes, start, best.correction) > _FAR * self._unit_px:
+                yield
+                rival = Evidence(self.keyframes)
+                other = yield from rival.fit(start, current)
+                if other.agreement > _CLEAR_GAIN * best.agreement:
+                    best, self._votes = other, rival._votes
+        return best
+
+    def _poll(self, keyframes: list[Keyframe], correction: Floats) -> Generator[None, None, None]:
+        for count, keyframe in enumerate(keyframes, 1):
+            self._votes[keyframe] = _votes(keyframe, correction, self._unit_px)
+            if count % _POLLS_A_PIECE == 0:
+                yield
 
 
-def _refine(
-    keyframes: Sequence[Keyframe], start: Floats, current: Floats, unit_px: float
-) -> Generator[None, None, Fit]:
-    change = np.append(start - current, 0)
-    for _ in range(_PASSES):
-        votes = _votes(keyframes, current + change[:-1], unit_px)
-        yield
-        rates, before = votes.rates, change[:-1]
-        offsets = votes.offsets + rates[:, :-1] @ before
-        for tolerance in _TOLERANCES:
-            misses = offsets - rates @ change
-            weights = votes.weights * votes.has_edge / (1 + (misses / tolerance) ** 2) ** 2
-            scatter = np.sqrt(weights @ misses**2 / max(weights.sum(), 1e-9)) / _SCATTER_LEFT
-            weighted = rates.T * (weights / max(scatter, _LEAST_SCATTER) ** 2)
-            precision, pull = weighted @ rates + np.diag(_PRIORS**-2), weighted @ offsets
-            change = np.linalg.solve(precision, pull)
-        if votes.moved(change[:-1] - before, weights) < _SETTLED:
-            break
-    yield
-    agreeing = votes.weights * (votes.has_edge & (np.abs(misses) < _AGREEING))
-    agreement = float(agreeing.sum() / votes.weights.sum())
-    starts = np.cumsum([0, *(len(each.places) for each in keyframes[:-1])])
-    by_frame = np.sort(np.add.reduceat(agreeing, starts) / np.add.reduceat(votes.weights, starts))
-    rival = _rival(keyframes, current + change[:-1])
-    covariance = np.linalg.inv(precision)[:-1, :-1]
-    # How far each number moves the image, whether or not the outlines show it.
-    focal = keyframes[-1].focal_px / unit_px
-    reach = np.array([focal, focal, *np.sqrt(np.mean(rates[:, 2:] ** 2, axis=0))])
-    blind = float(np.linalg.eigvalsh(covariance[:2, :2])[-1] ** 0.5) * focal
-    growth, change = change[-1], _without_doubtful(precision, pull, reach)
-    significance = float(np.sqrt(change @ np.linalg.solve(covariance, change)))
-    is_credible = bool(
-        agreeing.sum() >= _MIN_PLACES
-        and agreement >= _MIN_AGREEMENT
-        and by_frame[(len(by_frame) - 1) // 2] >= _MOST_FRAMES_REACH * agreement
-        and rival < _MAX_RIVAL
-    )
-    is_still = bool(reach[CLOCK] < _STILL_UNITS_PER_S)
-    moved = votes.moved(change, weights) - _UNEVEN_GROWTH * abs(float(growth))
-    return Fit(current + change, significance, moved, blind, agreement, is_credible, is_still)
-
-
-def _votes(keyframes: Sequence[Keyframe], correction: Floats, unit_px: float) -> _Votes:
-    profiles = np.concatenate([each.profiles(correction, unit_px * _OFFSETS) for each in keyframes])
-    rates = np.concatenate([each.rates(correction) for each in keyframes])
-    places, points, is_step = (
-        np.concatenate(each)
-        for each in zip(*((k.places, k.weights, k.is_step) for k in keyframes), strict=True)
-    )
+def _votes(keyframe: Keyframe, correction: Floats, unit_px: float) -> _Votes:
+    profiles = keyframe.profiles(correction, unit_px * _OFFSETS)
     peaks = (profiles * _PREFERENCE)[:, 1:-1].argmax(axis=1) + 1
-    before, top, after = (profiles[np.arange(len(peaks)), peaks + k] for k in (-1, 0, 1))
+    before, top, after = profiles[np.arange(len(peaks)), peaks + _NEIGHBOURS]
     has_edge = (top > _MIN_STRENGTH) & (top >= before) & (top > after)
     fraction = has_edge * (after - before) / np.maximum(2 * (2 * top - before - after), 1e-9)
-    weights = points / np.maximum(np.bincount(places, points)[places], _POINTS_A_PLACE)
-    return _Votes(
-        np.column_stack([rates / unit_px, is_step]), _OFFSETS[peaks] + fraction, weights, has_edge
-    )
+    rates = np.column_stack([keyframe.rates(correction) / unit_px, keyframe.growths])
+    sureness = 1 / np.hypot(1, _JITTER_S * rates[:, CLOCK])
+    rates *= sureness[:, None]
+    centres = rates[:, :-1] @ correction
+    offsets = centres + sureness * (_OFFSETS[peaks] + fraction)
+    return _Votes(rates, centres, offsets, has_edge, keyframe.places, keyframe.weights)
 
 
-def _without_doubtful(precision: Floats, pull: Floats, reach: Floats) -> Floats:
+def _shares(votes: _Votes) -> Floats:
+    """Each tile and direction weighs about 1 in all, since it may show one edge many times."""
+    totals = np.bincount(votes.places, votes.points)[votes.places]
+    shares = votes.points / np.maximum(totals, _POINTS_A_PLACE)
+    trust = np.minimum(totals / (_WELL_SEEN * np.average(totals, weights=votes.points)), 1)
+    # Scaled so that their sum is the number of independent votes that they are worth.
+    return np.asarray(shares * trust * (shares @ trust) / (shares @ trust**2))
+
+
+def _rms(values: Floats, weights: Floats) -> float:
+    return float(np.sqrt(weights @ values**2 / max(weights.sum(), 1e-9)))
+
+
+def _without_doubtful(
+    precision: Floats, pull: Floats, reach: Floats, is_shown: NDArray[np.bool_]
+) -> Floats:
     """The change, less growth. Numbers that might as well be 0 are set to it, one by one."""
     free, change = list(range(len(pull))), np.zeros(len(pull))
     while len(free) > 1:
         covariance = np.linalg.inv(precision[np.ix_(free, free)])
         values = covariance @ pull[free]
         errors = np.sqrt(np.diag(covariance))
-        needed = errors * np.clip(errors * reach[free] / _WELL_KNOWN, 1, _SURELY)
-        merits = (np.abs(values) / needed)[:-1]
-        if merits.min() >= 1:
+        is_well_known = is_shown[free] & (errors * reach[free] < _WELL_KNOWN)
+        merits = np.where(is_well_known, np.inf, np.abs(values) / errors)[:-1]
+        if merits.min() >= _SURELY:
             change[free] = values
             break
         del free[merits.argmin()]
@@ -193,8 +243,8 @@ def _surveys(keyframes: Sequence[Keyframe], centre: Floats, offsets_s: Floats) -
 @compiled
 def _add_shifted(survey: Image, shifts: NDArray[np.intp], total: Image) -> None:
     size = len(survey)
-    for layer in range(len(shifts)):
-        down, right = shifts[layer, 0], shifts[layer, 1]
+    for layer in range(len(total)):
+        down, right = shifts[0, layer], shifts[1, layer]
         for y in range(max(-down, 0), size - max(down, 0)):
             source, target = survey[y + down, max(right, 0) :], total[layer, y, max(-right, 0) :]
             for x in range(size - abs(right)):
@@ -212,10 +262,8 @@ def _best_shift(keyframes: Sequence[Keyframe], current: Floats) -> Floats:
 
 
 def _best_roll(keyframes: Sequence[Keyframe], current: Floats) -> Floats:
-    def score(correction: Floats) -> float:
-        return sum(each.profiles(correction, np.zeros(1)).mean() for each in keyframes[-3:])
-
-    return np.asarray(max(current + np.outer(_ROLLS, [0, 0, 1, 0]), key=score))
+    scores = sum(each.strengths_by_roll(current, _ROLLS) for each in list(keyframes)[-3:])
+    return np.asarray(current + np.array([0, 0, _ROLLS[np.argmax(scores)], 0]))
 
 
 def _rival(keyframes: Sequence[Keyframe], fitted: Floats) -> float:

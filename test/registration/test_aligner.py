@@ -113,3 +113,14 @@ def test_shifts_put_into_real_recordings_are_recovered(data, folder, unit_m):
         for rgb, z, *rest in frames
     ]
     assert measure_alignment(shifted).offset_px == pytest.approx(own_px - move[:, 2], abs=1)
+
+
+def test_a_shift_put_into_a_real_stream_is_recovered_within_its_first_second(data):
+    frames, ends_px = real_frames(data / "sequences/d435_tabletop"), []
+    for right, down in (0, 0), (-2, 3):
+        upsample = Upsampler(temporal=False)
+        for rgb, depth_m, rig, stamps_s in frames:
+            last = upsample.prepare(rgb, np.roll(depth_m, (down, right), (0, 1)), rig, stamps_s)
+        tilt, pan, _ = rig.color.focal_px * np.radians(rotation_deg(last))
+        ends_px.append((pan + right, down - tilt))
+    assert ends_px[1] == pytest.approx(ends_px[0], abs=1)
