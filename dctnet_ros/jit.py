@@ -7,7 +7,7 @@ import shutil
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, wraps
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any, TypeVar, cast
@@ -23,6 +23,7 @@ _coverage = _modules.get("coverage")
 _modules["coverage"] = None
 try:
     import numba
+    from numba.extending import overload
 finally:
     del _modules["coverage"]
     if _coverage:
@@ -33,11 +34,20 @@ def compiled(kernel: Kernel, **options: object) -> Kernel:
     """Compile `kernel` on first use. It releases the GIL, so pipeline stages overlap."""
     folder, usual = _cache_folder(kernel.__module__), numba.config.CACHE_DIR
     numba.config.CACHE_DIR = str(folder or usual)
+    options["error_model"] = "numpy"
     try:
-        options |= {"nogil": True, "error_model": "numpy", "cache": bool(folder)}
-        return cast(Kernel, numba.njit(kernel, **options))
+        dispatcher = numba.njit(kernel, nogil=True, cache=bool(folder), **options)
     finally:
         numba.config.CACHE_DIR = usual
+
+    @wraps(kernel)
+    def call(*arguments: Any, **named: Any) -> Any:
+        return dispatcher(*arguments, **named)
+
+    # Inside another kernel it needs no interface to Python, which is slow to compile.
+    overload(call, options, strict=False)(lambda *_, **__: kernel)
+    vars(call)["dispatcher"] = dispatcher
+    return cast(Kernel, call)
 
 
 def compiled_sums(kernel: Kernel) -> Kernel:

@@ -19,7 +19,8 @@ def inner():
 
 def run(folder, first=""):
     """The kernel's value, and whether it came from the cache."""
-    program = f"{first}\nfrom kernels.caller import outer as f; print(f(), len(f.stats.cache_hits))"
+    program = f"{first}\nfrom kernels.caller import outer as f"
+    program += "\nprint(f(), len(f.dispatcher.stats.cache_hits))"
     command = [sys.executable, "-B", "-c", program]
     return subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True).stdout
 
@@ -39,7 +40,7 @@ def test_an_upgrade_takes_effect_and_a_cut_cache_is_rebuilt(kernels):
     (kernels / "kernels/constants.py").write_text("VALUE = 2")
     assert run(kernels) == "2 0\n"
     indices = list(kernels.rglob("*.nbi"))
-    assert len(indices) == 2
+    assert len(indices) == 1  # The callee is compiled into its caller.
     for index in indices:
         index.write_bytes(index.read_bytes()[:40])
     assert run(kernels) == "2 0\n"

@@ -4,10 +4,9 @@ import cv2
 import numpy as np
 import pytest
 from motion.films import PERSON, RIG, film, play, real_frames, room, still, turned, wrong_share
-from numba.core.dispatcher import Dispatcher
 
 from dctnet_ros import Upsampler
-from dctnet_ros.motion import fusion, history, matching, pyramid
+from dctnet_ros.motion import fusion, hindsight, history, matching, probes, pyramid
 from dctnet_ros.registration import color_edges, edge_fit, footprints, outlines
 from dctnet_ros.registration.alignment import measure_alignment
 from dctnet_ros.registration.follower import rehearse
@@ -92,11 +91,18 @@ def test_a_right_calibration_is_left_alone(shots):
 
 
 def test_nothing_is_compiled_once_a_stream_has_begun(shots):
-    modules = fusion, history, matching, pyramid, color_edges, edge_fit, footprints, outlines
-    loops = [each for m in modules for each in vars(m).values() if isinstance(each, Dispatcher)]
+    modules = fusion, hindsight, history, matching, probes, pyramid
+    modules += color_edges, edge_fit, footprints, outlines
+    members = (each for module in modules for each in vars(module).values())
+    loops, upsample = (
+        [each.dispatcher for each in members if hasattr(each, "dispatcher")],
+        Upsampler(),
+    )
     rehearse()
     before = [len(loop.signatures) for loop in loops]
-    play(shots[:10], 0.01, turned(RIG, (2, 0, 0)))
+    for frame in play(shots[:10], 0.01, turned(RIG, (2, 0, 0)))[-2:]:
+        upsample.refine(frame)
+    assert any(before)
     assert [len(loop.signatures) for loop in loops] == before
 
 
