@@ -7,15 +7,18 @@ one. History only chooses among the surfaces that the present answer has nearby.
 from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from dctnet_ros.camera.distortion import Optics
 from dctnet_ros.camera.lens import Camera, Floats
 from dctnet_ros.jit import compiled
+from dctnet_ros.motion.fitting import clamp
 from dctnet_ros.motion.history import Pose, as_pose, project, single_precision
 from dctnet_ros.motion.pyramid import Image, Real
 from dctnet_ros.motion.tracking import MAX_STEP_S
+from dctnet_ros.parallel import in_bands
 
 _LEAST_MAGNIFICATION = 2.0
 """A finer sensor leaves too little doubt about an edge to repay the work."""
@@ -23,9 +26,8 @@ _DOUBTFUL = Real(0.75)
 _ONE_SURFACE, _AGREEING = Real(0.035), Real(0.02)  # Shares of depth.
 
 _VOTER_PITCH_PX = 2
-_LIKE_COLOR = 16
+_LIKE_COLOR = Real(16)
 """Levels of difference, summed over the channels, that noise and blur explain."""
-_LIKENESS = (1 + (np.arange(3 * 255 + 1, dtype=Real) / _LIKE_COLOR) ** 2) ** -2
 _PAST_FRAMES = Real(6)
 """How many frames' weight the past has, where its colour matches."""
 _LEAST_LIKENESS = Real(0.3)
@@ -33,11 +35,22 @@ _LEAST_LIKENESS = Real(0.3)
 
 _RAY_PITCH_PX = 8
 _DIRECTIONS = np.array([(1, 1), (1, -1), (-1, 1), (-1, -1), (1, 0), (-1, 0), (0, 1), (0, -1)])
+_BATCH = 256
+"""Pixels go in batches, so that the compiler vectorises all but the look-ups."""
+_PIXELS_A_BAND = 8_000
+
+# The rows of a tally. Each count of votes is followed by the sum of their depths.
+_SAME, _NEARER, _FARTHER, _LIKENESS = 0, 2, 4, 6
+_FOUND, _CHANCE, _AS_MEASURED, _OUTCOME = range(4)  # The rows of a ballot.
+_VOID, _STAYS, _CHANGED = map(Real, range(3))
 
 Bytes: TypeAlias = NDArray[np.uint8]
-Color: TypeAlias = tuple[np.int64, np.int64, np.int64]
+Looks: TypeAlias = NDArray[np.uint32]
+"""A byte each for red, green, blue and confidence."""
 Pixels: TypeAlias = NDArray[np.intp]
 """Indices into a flattened image."""
+Flat: TypeAlias = tuple[Image, Looks]
+"""A frame's depths and looks, flattened."""
 
 
 class Answered(NamedTuple):
@@ -49,7 +62,7 @@ class Answered(NamedTuple):
 
 
 class _Kept(NamedTuple):
-    flat: Answered
+    flat: Flat
     shape: tuple[int, ...]
     pose: Floats
     stamp_s: float
@@ -75,7 +88,7 @@ class Moment:
         magnification: float,
         options: object,
     ) -> tuple[Image, Image]:
-        """Depth and confidence, which must not be written to.
+        """Depth and confidence. The frame's own arrays may be changed and given back.
 
         Answers that were made with equal `options` share a history. A frame that is settled again
         recalls what it did the first time.
@@ -90,26 +103,35 @@ class Moment:
         past = self._recalled.setdefault(options, latest if is_newest else None)
 
         shape, reach = frame.depth_m.shape, round(magnification)
-        now = Answered._make(image.flatten() for image in frame)
+        depth_m, confidence = (np.require(image, Real, ["C", "W"]).ravel() for image in frame[:2])
+        looks = cv2.cvtColor(frame.rgb, cv2.COLOR_RGB2RGBA).view(np.uint32).ravel()
+        now, sensed = (depth_m.copy(), looks), (sensor_m.ravel(), measured.ravel())
+        _note_confidence(confidence, looks)
         if past and past.shape == shape:
-            width, sensed = shape[1], (sensor_m.ravel(), measured.ravel())
-            pixels = np.flatnonzero(_doubts(*now[:2], sensed[1], width, reach))
+            pixels = np.flatnonzero(_doubts(depth_m, confidence, sensed[1], shape[1], reach))
             step = as_pose(np.linalg.solve(past.pose, self._pose))
-            margin = max(reach, _VOTER_PITCH_PX)
-            then = _trace(pixels, now.depth_m, shape, margin, step, *_lens(camera, *shape))
-            around = np.outer((reach, reach // 2), _DIRECTIONS @ (width, 1)).ravel()
-            now.depth_m[pixels] = _vote(pixels, now, sensed, *then, past.flat, width, around)
+            grid = shape, reach, _around(reach, shape[1]), step, *_lens(camera, *shape)
+            scene = now, sensed, past.flat, *grid, depth_m, confidence
+            in_bands(_vote, pixels.size, pixels, *scene, most=pixels.size // _PIXELS_A_BAND)
+            _keep(pixels, depth_m, confidence, now)
         if is_newest:
             self._latest[options] = _Kept(now, shape, self._pose, self._stamp_s)
-        return now.depth_m.reshape(shape), now.confidence.reshape(shape)
+        return depth_m.reshape(shape), confidence.reshape(shape)
+
+
+@lru_cache(maxsize=1)
+def _around(reach: int, width: int) -> Pixels:
+    """The steps to sixteen pixels in two rings, the inner last."""
+    return np.outer((reach, reach // 2), _DIRECTIONS @ (width, 1)).ravel()
 
 
 @lru_cache(maxsize=1)
 def _lens(camera: Camera, height: int, width: int) -> tuple[Image, Optics]:
-    """The rays of every few pixels, and the way back."""
+    """The ray through the middle of each block of pixels, and the way back."""
     camera = camera.scaled(width, height)
-    pixels = np.meshgrid(*(np.arange(0, n + _RAY_PITCH_PX, _RAY_PITCH_PX) for n in (width, height)))
-    return camera.unproject(np.dstack(pixels)).astype(Real), single_precision(camera.optics)
+    corners = np.meshgrid(*(np.arange(0, n, _RAY_PITCH_PX) for n in (width, height)))
+    rays = camera.unproject(np.dstack(corners) + (_RAY_PITCH_PX - 1) / 2)
+    return rays.astype(Real), single_precision(camera.optics)
 
 
 @compiled
@@ -130,6 +152,50 @@ def _doubts(
 
 
 @compiled
+def _note_confidence(confidence: Image, looks: Looks) -> None:
+    for i in range(looks.size):
+        looks[i] = _look(looks[i], confidence[i])
+
+
+@compiled
+def _keep(pixels: Pixels, depth_m: Image, confidence: Image, kept: Flat) -> None:
+    kept_m, looks = kept
+    for i in range(pixels.size):
+        pixel = np.uint64(pixels[i])
+        kept_m[pixel], looks[pixel] = depth_m[pixel], _look(looks[pixel], confidence[pixel])
+
+
+@compiled
+def _vote(
+    start: int,
+    stop: int,
+    pixels: Pixels,
+    now: Flat,
+    sensed: tuple[Image, Bytes],
+    past: Flat,
+    shape: tuple[int, int],
+    reach: int,
+    around: Pixels,
+    step: Pose,
+    rays: Image,
+    optics: Optics,
+    depth_m: Image,
+    confidence: Image,
+) -> None:
+    """Changes `depth_m` and `confidence`. `now` stays as the network gave it."""
+    for first in range(start, stop, _BATCH):
+        batch = pixels[first : min(first + _BATCH, stop)]
+        places, then_m = _trace(batch, now[0], shape, reach, step, rays, optics)
+        tally = _tally(batch, now[1], past, places, then_m, shape[1])
+        ballot = _count(batch, tally, then_m, *sensed, depth_m, confidence)
+        _veto(batch, places, then_m, now, sensed, past, around, ballot)
+        for i in range(batch.size):
+            if ballot[_OUTCOME, i] != _VOID:
+                pixel = np.uint64(batch[i])
+                depth_m[pixel], confidence[pixel] = ballot[_FOUND, i], ballot[_CHANCE, i]
+
+
+@compiled
 def _trace(
     pixels: Pixels,
     depth_m: Image,
@@ -138,135 +204,148 @@ def _trace(
     step: Pose,
     rays: Image,
     optics: Optics,
-) -> tuple[Pixels, Image]:
-    """Where each pixel was in the earlier view, or 0 if not well inside it; and how far away."""
-    (height, width), table = shape, np.empty((8, pixels.size), Real)
-    for i, pixel in enumerate(pixels):
-        y = np.uint32(pixel) // np.uint32(width)
-        x = pixel - y * width
-        row, column = (
-            (y + _RAY_PITCH_PX // 2) // _RAY_PITCH_PX,
-            (x + _RAY_PITCH_PX // 2) // _RAY_PITCH_PX,
-        )
-        table[0, i] = depth_m[pixel]
-        table[1, i], table[2, i] = rays[row, column, 0], rays[row, column, 1]
-        table[3, i], table[4, i] = x - column * _RAY_PITCH_PX, y - row * _RAY_PITCH_PX
-    u, v, then_m, places = table[5], table[6], table[7], np.empty(pixels.size, np.intp)
+) -> tuple[NDArray[np.int32], Image]:
+    """Where each pixel was in the earlier view; and how far away, or 0 if not well inside it."""
+    (height, width), table, pitch = (
+        shape,
+        np.empty((8, pixels.size), Real),
+        np.uint32(_RAY_PITCH_PX),
+    )
+    for i in range(pixels.size):
+        y = np.uint32(pixels[i]) // np.uint32(width)
+        x = np.uint32(np.uint32(pixels[i]) - y * np.uint32(width))
+        table[0, i], table[3, i], table[4, i] = depth_m[np.uint64(pixels[i])], x % pitch, y % pitch
+        table[1, i], table[2, i] = rays[y // pitch, x // pitch, 0], rays[y // pitch, x // pitch, 1]
+    u, v, then_m, places = table[5], table[6], table[7], np.empty(pixels.size, np.int32)
     project(table[0], table[1], table[2], step, optics, u, v, then_m)
-    for i in range(pixels.size):  # A pixel moves as the ray beside it does.
-        left, top = np.rint(u[i] + table[3, i]), np.rint(v[i] + table[4, i])
-        is_inside = (margin <= left < width - margin) & (margin <= top < height - margin)
-        places[i] = int(top) * width + int(left) if is_inside & (then_m[i] > 0) else 0
+    least, middle = Real(margin), Real((_RAY_PITCH_PX - 1) / 2)
+    for i in range(pixels.size):  # A pixel moves as the middle of its block does.
+        x, y = u[i] + table[3, i] - middle, v[i] + table[4, i] - middle
+        left = clamp(x, least, Real(width - 1 - margin))
+        top = clamp(y, least, Real(height - 1 - margin))
+        places[i] = np.int32(np.rint(top)) * np.int32(width) + np.int32(np.rint(left))
+        then_m[i] = then_m[i] if (left == x) & (top == y) else Real(0)
     return places, then_m
 
 
 @compiled
-def _vote(
-    pixels: Pixels,
-    now: Answered,
-    sensed: tuple[Image, Bytes],
-    places: Pixels,
-    then_m: Image,
-    past: Answered,
-    width: int,
-    around: Pixels,
+def _tally(
+    pixels: Pixels, looks: Looks, past: Flat, places: NDArray[np.int32], then_m: Image, width: int
 ) -> Image:
-    """The depth of each of the `pixels`. Their confidence is changed in place."""
-    (depths_m, confidence, rgb), (sensor_m, measured) = now, sensed
-    found_m = np.empty(pixels.size, Real)
+    """Nine pixels around each place vote, by their confidence times their likeness in colour."""
+    tally, voters_m = np.zeros((_LIKENESS + 1, _BATCH), Real), np.empty(_BATCH, Real)
+    own, voters = np.empty(_BATCH, np.uint32), np.empty(_BATCH, np.uint32)
     for i in range(pixels.size):
-        pixel, place = np.uint64(pixels[i]), places[i]
-        own_m = found_m[i] = depths_m[pixel]
-        if not place:
-            continue
-        color, scale = _color(rgb, pixel), own_m / then_m[i]
-        frames, (say, total_m), (rival, rival_m) = _tally(past, place, width, color, then_m[i])
-        votes = confidence[pixel] + say
-        is_as_measured = (measured[pixel] > 0) & (abs(own_m - sensor_m[pixel]) < _AGREEING * own_m)
-        if rival > votes:
-            rival_m /= rival
-            half_m = Real(0.5) * abs(rival_m - then_m[i])
-            limit_m = min(half_m, _ONE_SURFACE * rival_m)
-            beside = _find(depths_m, pixels[i], around, scale * rival_m, limit_m)
-            was = _find(past.depth_m, place, around, then_m[i], half_m)
-            if not beside:  # It has gone.
-                continue
-            # Only colour can tell that the pixel is not part of something that has come or moved.
-            unlike = _difference(color, _color(rgb, np.uint64(beside))) + _LIKE_COLOR
-            if was:
-                if is_as_measured and _difference(color, _color(past.rgb, np.uint64(was))) < unlike:
-                    continue
-            elif measured[pixel] or _has_kin(rgb, sensed, pixels[i], around, own_m, half_m, unlike):
-                continue
-            votes, found_m[i] = rival, scale * rival_m
-        elif say > 0 and not is_as_measured:
-            found_m[i] = (confidence[pixel] * own_m + scale * total_m) / votes
-        confidence[pixel] = votes / (Real(1) + frames)
-    return found_m
+        own[i] = looks[np.uint64(pixels[i])]
+    for voter in range(9):
+        offset = _VOTER_PITCH_PX * ((voter // 3 - 1) * width + voter % 3 - 1)
+        for i in range(pixels.size):
+            at = np.uint64(places[i] + offset)
+            voters_m[i], voters[i] = past[0][at], past[1][at]
+        for i in range(pixels.size):
+            unlike, voter_m = _difference(own[i], voters[i]) * (Real(1) / _LIKE_COLOR), voters_m[i]
+            spread = Real(1) + unlike * unlike
+            like = Real(1) / (spread * spread)
+            vote = like * Real(np.int32(voters[i] >> 24)) * Real(1 / 255)
+            nearer = vote if voter_m < (Real(1) - _ONE_SURFACE) * then_m[i] else Real(0)
+            farther = vote if voter_m > (Real(1) + _ONE_SURFACE) * then_m[i] else Real(0)
+            tally[_LIKENESS, i] += like
+            for row, say in (
+                (_SAME, vote - nearer - farther),
+                (_NEARER, nearer),
+                (_FARTHER, farther),
+            ):
+                tally[row, i] += say
+                tally[row + 1, i] += say * voter_m
+    return tally
 
 
 @compiled
-def _tally(
-    past: Answered, place: int, width: int, color: Color, own_m: Real
-) -> tuple[Real, tuple[Real, Real], tuple[Real, Real]]:
-    """The past's weight; then the votes for `own_m`, and for the likelier of nearer and farther.
+def _count(
+    pixels: Pixels,
+    tally: Image,
+    then_m: Image,
+    sensor_m: Image,
+    measured: Bytes,
+    depth_m: Image,
+    confidence: Image,
+) -> Image:
+    """The pixel's own surface stands against the likelier of the nearer and the farther."""
+    ballot = np.empty((_OUTCOME + 1, _BATCH), Real)
+    for i in range(pixels.size):
+        pixel = np.uint64(pixels[i])
+        ballot[_FOUND, i], ballot[_CHANCE, i] = depth_m[pixel], confidence[pixel]
+        is_alike = abs(depth_m[pixel] - sensor_m[pixel]) < _AGREEING * depth_m[pixel]
+        ballot[_AS_MEASURED, i] = is_alike & (measured[pixel] > 0)
+    for i in range(pixels.size):
+        own_m, chance, likeness = ballot[_FOUND, i], ballot[_CHANCE, i], tally[_LIKENESS, i]
+        share, scale = _PAST_FRAMES / (likeness + _LEAST_LIKENESS), own_m / then_m[i]
+        votes = chance + share * tally[_SAME, i]
+        mean_m = (chance * own_m + share * scale * tally[_SAME + 1, i]) / votes
+        mean_m = mean_m if (ballot[_AS_MEASURED, i] == 0) & (mean_m > 0) else own_m
+        nearer = tally[_NEARER, i], tally[_NEARER + 1, i]
+        farther = tally[_FARTHER, i], tally[_FARTHER + 1, i]
+        rival, total_m = farther if farther[0] > nearer[0] else nearer
+        is_lost = share * rival > votes
+        ballot[_FOUND, i] = scale * total_m / rival if is_lost else mean_m
+        ballot[_CHANCE, i] = max(votes, share * rival) / (Real(1) + share * likeness)
+        ballot[_OUTCOME, i] = (_CHANGED if is_lost else _STAYS) if then_m[i] > 0 else _VOID
+    return ballot
 
-    A vote is a pixel's confidence, times how like `color` it is. Each count of votes comes with
-    the sum of their depths.
-    """
-    nearest_m, farthest_m = own_m - _ONE_SURFACE * own_m, own_m + _ONE_SURFACE * own_m
-    likeness = same = nearer = farther = same_m = nearer_m = farther_m = Real(0)
-    for down in range(-1, 2):
-        for right in range(-1, 2):
-            voter = np.uint64(place + _VOTER_PITCH_PX * (down * width + right))
-            like = _LIKENESS[np.uint64(_difference(color, _color(past.rgb, voter)))]
-            vote, voter_m = like * past.confidence[voter], past.depth_m[voter]
-            near, far = vote * Real(voter_m < nearest_m), vote * Real(voter_m > farthest_m)
-            likeness, vote = likeness + like, vote - near - far
-            same, same_m = same + vote, same_m + vote * voter_m
-            nearer, nearer_m = nearer + near, nearer_m + near * voter_m
-            farther, farther_m = farther + far, farther_m + far * voter_m
-    rival, rival_m = (farther, farther_m) if farther > nearer else (nearer, nearer_m)
-    share = _PAST_FRAMES / (likeness + _LEAST_LIKENESS)
-    return share * likeness, (share * same, share * same_m), (share * rival, share * rival_m)
+
+@compiled
+def _veto(
+    pixels: Pixels,
+    places: NDArray[np.int32],
+    then_m: Image,
+    now: Flat,
+    sensed: tuple[Image, Bytes],
+    past: Flat,
+    around: Pixels,
+    ballot: Image,
+) -> None:
+    """No pixel changes sides if the other has gone, or if its own may have come or moved."""
+    (now_m, looks), (sensor_m, measured), (past_m, past_looks) = now, sensed, past
+    for i in range(pixels.size):
+        if ballot[_OUTCOME, i] != _CHANGED:
+            continue
+        pixel, rival_m = pixels[i], ballot[_FOUND, i]
+        own_m, look, half_m = now_m[pixel], looks[pixel], Real(0.5) * abs(rival_m - now_m[pixel])
+        beside = _find(now_m, pixel, around, rival_m, min(half_m, _ONE_SURFACE * rival_m))
+        was = _find(past_m, places[i], around, then_m[i], half_m)
+        # Only colour can overrule a measurement, be it the pixel's own or one beside its hole.
+        unlike = _difference(look, looks[beside]) + _LIKE_COLOR
+        if was:
+            stays = ballot[_AS_MEASURED, i] > 0 and _difference(look, past_looks[was]) < unlike
+        else:
+            stays = measured[pixel] > 0
+            for k in range(0 if stays else around.size):
+                other = pixel + around[k]
+                is_kin = (measured[other] > 0) & (abs(sensor_m[other] - own_m) < half_m)
+                stays |= is_kin & (_difference(look, looks[other]) < unlike)
+        if stays or not beside:
+            ballot[_OUTCOME, i] = _VOID
 
 
 @compiled
 def _find(depths_m: Image, place: int, around: Pixels, wanted_m: Real, limit_m: Real) -> int:
     """The closest pixel `around` a place that has about that depth, or 0."""
     found = 0
-    for offset in around:
-        if abs(depths_m[np.uint64(place + offset)] - wanted_m) < limit_m:
-            found = place + offset
+    for i in range(around.size):
+        other = place + around[i]
+        found = other if abs(depths_m[np.uint64(other)] - wanted_m) < limit_m else found
     return found
 
 
 @compiled
-def _has_kin(
-    rgb: Bytes,
-    sensed: tuple[Image, Bytes],
-    pixel: int,
-    around: Pixels,
-    own_m: Real,
-    limit_m: Real,
-    unlike: np.int64,
-) -> bool:
-    """Whether a measurement `around` a pixel has about its depth and its colour."""
-    (sensor_m, measured), color, has_kin = sensed, _color(rgb, np.uint64(pixel)), False
-    for offset in around:
-        other = np.uint64(pixel + offset)
-        if measured[other] and abs(sensor_m[other] - own_m) < limit_m:
-            has_kin |= bool(_difference(color, _color(rgb, other)) < unlike)
-    return has_kin
+def _look(color: np.uint32, chance: Real) -> np.uint32:
+    return np.uint32(color & 0xFFFFFF | np.int32(Real(255) * clamp(chance, Real(0), Real(1))) << 24)
 
 
 @compiled
-def _color(rgb: Bytes, pixel: np.uint64) -> Color:
-    first = np.uint64(3) * pixel
-    red, green, blue = rgb[first], rgb[first + np.uint64(1)], rgb[first + np.uint64(2)]
-    return np.int64(red), np.int64(green), np.int64(blue)
-
-
-@compiled
-def _difference(color: Color, other: Color) -> np.int64:
-    return abs(color[0] - other[0]) + abs(color[1] - other[1]) + abs(color[2] - other[2])
+def _difference(look: np.uint32, other: np.uint32) -> Real:
+    """Of their colours, in levels."""
+    total = Real(0)
+    for shift in range(0, 24, 8):
+        total += abs(Real(np.int32(look >> shift & 255)) - Real(np.int32(other >> shift & 255)))
+    return total

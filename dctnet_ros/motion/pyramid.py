@@ -16,17 +16,20 @@ Image: TypeAlias = NDArray[Any]
 """Of float32."""
 
 LEVELS = 3
+DEPTH, GREY = range(2)
 _PIXELS = 80 * 60
 _THUMBNAIL_PIXELS = 320 * 240
 
 
 class Level(NamedTuple):
-    """Images are NaN where nothing is known."""
-
-    inverse_depth: Image
-    grey: Image
-    lens: tuple[float, float, float, float]
+    images: Image
+    """Inverse depth and brightness, at `DEPTH` and `GREY`. NaN where nothing is known."""
+    lens: tuple[Real, ...]
     """fx, fy, cx, cy."""
+
+    @property
+    def inverse_depth(self) -> Image:
+        return np.asarray(self.images[DEPTH])
 
 
 def thumbnail(rgb: NDArray[np.uint8]) -> NDArray[np.uint8]:
@@ -55,6 +58,11 @@ class Pyramids:
             coarsest * max(1, round(n / shrink / coarsest)) for n in (depth.width, depth.height)
         )
         self.camera = depth.pinhole().scaled(*size)
+        (fx, _, cx), (_, fy, cy), _ = self.camera.K
+        self._lenses = [
+            tuple(np.array([fx / n, fy / n, (cx + 0.5) / n - 0.5, (cy + 0.5) / n - 0.5], Real))
+            for n in 2 ** np.arange(LEVELS)
+        ]
         rays = np.dstack([self.camera.rays(), np.ones((self.camera.height, self.camera.width))])
         self._depth_block = max(1, round(shrink))
         self._depth_map = _shrunk(depth.project(rays), self._depth_block)
@@ -69,13 +77,12 @@ class Pyramids:
         grey = cv2.resize(grey, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
         grey = _warped(grey, self._grey_map)
         inverse = _warped(_block_means(depth_m, self._depth_block, True), self._depth_map)
-        (fx, _, cx), (_, fy, cy), _ = self.camera.K.tolist()
-        levels = [Level(inverse, grey, (fx, fy, cx, cy))]
-        for _ in range(LEVELS - 1):
-            inverse, grey = _block_means(inverse, 2, False), _block_means(grey, 2, False)
-            fx, fy, cx, cy = fx / 2, fy / 2, (cx - 0.5) / 2, (cy - 0.5) / 2
-            levels.append(Level(inverse, grey, (fx, fy, cx, cy)))
-        return levels
+        images = [np.array([inverse, grey])]
+        for _ in range(LEVELS - 1):  # One lies above the other, and their heights are even.
+            _, height, width = images[-1].shape
+            halved = _block_means(images[-1].reshape(-1, width), 2, False)
+            images.append(halved.reshape(2, height // 2, width // 2))
+        return list(map(Level, images, self._lenses))
 
 
 def _shrunk(pixels: Floats, block: int) -> Image:

@@ -4,22 +4,19 @@ import math
 from itertools import product
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from dctnet_ros.camera.calibration import Calibration
 from dctnet_ros.camera.lens import Floats
 from dctnet_ros.camera.noise import Noise
-from dctnet_ros.motion.matching import Cue, Match
+from dctnet_ros.motion.matching import Matcher, Paces
 from dctnet_ros.motion.pyramid import LEVELS, Image, Level, Pyramids
 from dctnet_ros.motion.shutter import Pair, Shutter
 from dctnet_ros.motion.trajectory import Trajectory, as_matrix
 
 Stamps = tuple[float, float]
 """Colour's, then depth's, in seconds."""
-Cues = dict[Cue, float]
-"""Each with the time between its two images, as a share of that between the depth images."""
 
 MAX_STEP_S = 0.5
 """A longer wait between frames is a jump in time."""
@@ -28,15 +25,13 @@ _MIN_STEP_S = 1e-4
 _MOMENTUM = 0.8
 """The share of the last velocity that is expected, so that motion which can't be seen dies away."""
 _LEAST_DEPTH_NOISE = 0.004
-_ITERATIONS = 8
-_CONVERGED_PX = 0.03
-_PRIORS_PX = 0.2, 0.3, 0.5
-"""By level, from the finest: how far the motion is expected to be from its anchor."""
 _BACKGROUND_SHARE = 0.4
 _SEARCH_PX = np.array(
     sorted(product(range(-3, 4), range(-4, 5), *[[0]] * 4), key=lambda turn: math.hypot(*turn))
 )
 """Tilts and pans at the coarsest level, the least first."""
+
+_DEPTH_ALONE, _GREY_ALONE = (1.0, 0.0), (0.0, 1.0)
 
 _MIN_COMPARED = 30
 _MIN_TELLING = 20
@@ -67,8 +62,10 @@ class Motion(NamedTuple):
 
     def color_pose(self, rig: Calibration) -> Floats:
         """4×4, from the colour camera's view to its previous one."""
-        to_color = np.vstack([np.column_stack([rig.R, rig.t]), (0, 0, 0, 1)])
-        return np.asarray(to_color @ as_matrix(self.color_step) @ np.linalg.inv(to_color))
+        turn, shift_m = self.color_step.reshape(2, 3) @ rig.R.T
+        pose = as_matrix(np.concatenate([turn, shift_m + rig.t]))
+        pose[:3, 3] -= pose[:3, :3] @ rig.t
+        return pose
 
     def color_velocity(self, rig: Calibration) -> Floats:
         """Of the colour camera in its own axes, while the depth image was being taken."""
@@ -116,18 +113,17 @@ class Tracker:
             return None
         background_m = 1 / float(known[int(_BACKGROUND_SHARE * known.size)])
         depth_noise = max(float(noise.at(np.reciprocal(known)).mean()), _LEAST_DEPTH_NOISE)
-        depth = Cue(later, earlier, background_m, depth_noise)
-        cues = {depth: 1.0}
-        if _MIN_STEP_S < color_step_s <= MAX_STEP_S:
-            color = Cue(later, earlier, background_m, viewpoint_m=self._color_viewpoint_m)
-            cues[color] = color_step_s / depth_step_s
-        scale = self._pyramids.camera.focal_px * np.repeat([1, 1 / background_m], 3)
+        matcher = Matcher(later, earlier, background_m, depth_noise, self._color_viewpoint_m)
+        color_pace = (
+            color_step_s / depth_step_s if _MIN_STEP_S < color_step_s <= MAX_STEP_S else 0.0
+        )
+        paces = 1.0, color_pace
 
         expected = _MOMENTUM * depth_step_s * self._depth_path.velocity
-        fits = _follow(cues, expected, scale) if self._depth_path else None
-        fits = fits or _follow(cues, _search(cues, expected, scale), scale)
-        if not fits and len(cues) > 1:  # The light may have changed, or colour stopped.
-            fits = _follow({depth: 1.0}, expected, scale)
+        fits = _follow(matcher, paces, expected) if self._depth_path else None
+        fits = fits or _follow(matcher, paces, _search(matcher, paces, expected))
+        if not fits and color_pace:  # The light may have changed, or colour stopped.
+            fits = _follow(matcher, _DEPTH_ALONE, expected)
         if not fits:
             return None
         self._depth_path.add(earlier_s[1], later_s[1], fits[0])
@@ -140,55 +136,35 @@ class Tracker:
         return fits[0], fits[1] if len(fits) > 1 else fits[0] * color_step_s / depth_step_s
 
 
-def _follow(cues: Cues, start: Floats, scale: Floats) -> list[Floats] | None:
-    """Each cue's motion, if enough pixels agree. They are fitted together, then each by itself."""
-    together = anchor = _fit(cues, LEVELS - 1, start, start, scale)[0]
+def _follow(matcher: Matcher, paces: Paces, start: Floats) -> list[Floats] | None:
+    """Each image's motion, if enough pixels agree. They are fitted together, then each alone."""
+    together = anchor = matcher.fit(LEVELS - 1, paces, start, start)[0]
     motions, matches = [], []
-    for cue, pace in cues.items():
-        motion = together * pace
-        for level in reversed(range(LEVELS - 1)):
-            motion, (match,) = _fit({cue: 1.0}, level, motion, anchor * pace, scale)
-        motions.append(motion)
-        matches.append(match)
-        anchor = motions[0]  # In the dark, colour takes depth's word.
+    for pace, alone in zip(paces, (_DEPTH_ALONE, _GREY_ALONE), strict=True):
+        if pace:
+            motion = together * pace
+            for level in reversed(range(LEVELS - 1)):
+                motion, match = matcher.fit(level, alone, motion, anchor * pace)
+            motions.append(motion)
+            matches.append(match)
+            anchor = motions[0]  # In the dark, colour takes depth's word.
     depth, telling = matches[0], sum(match.telling for match in matches)
     agreeing = sum(match.telling_and_agreeing for match in matches)
     is_sure = (
         depth.compared >= _MIN_COMPARED
         and depth.agreeing >= _MIN_AGREEING * depth.compared
         and (telling < _MIN_TELLING or agreeing >= _MIN_AGREEING * telling)
+        and np.isfinite(motions).all()
     )
     return motions if is_sure else None
 
 
-def _fit(
-    cues: Cues, level: int, start: Floats, anchor: Floats, scale: Floats
-) -> tuple[Floats, list[Match]]:
-    """Gauss-Newton steps. What the cues can't see goes to `anchor`.
-
-    `scale` is how many pixels of the finest level each of the six numbers moves the image by.
-    """
-    scale = scale / 2**level
-    motion, stiffness = start, (scale / _PRIORS_PX[level]) ** 2
-    for _ in range(_ITERATIONS):
-        matches = [cue.match(level, motion * pace) for cue, pace in cues.items()]
-        curvature, slope = np.diag(stiffness), stiffness * (motion - anchor)
-        for match, pace in zip(matches, cues.values(), strict=True):
-            curvature += pace**2 * match.equations[:6, :6]
-            slope += pace * match.equations[:6, 6]
-        change = cv2.solve(curvature, slope[:, None], flags=cv2.DECOMP_CHOLESKY)[1].ravel()
-        motion = motion - change
-        if np.abs(change * scale).max() < _CONVERGED_PX:
-            break
-    return motion, matches
-
-
-def _search(cues: Cues, centre: Floats, scale: Floats) -> Floats:
+def _search(matcher: Matcher, paces: Paces, centre: Floats) -> Floats:
     """The pan and tilt near `centre` at which most pixels agree: a start for a sudden turn."""
     level = LEVELS - 1
 
     def agreeing(motion: Floats) -> int:
-        matches = (cue.match(level, motion * pace, False) for cue, pace in cues.items())
-        return sum(match.agreeing + match.telling_and_agreeing for match in matches)
+        match = matcher.match(level, paces, motion)
+        return match.agreeing + match.telling_and_agreeing
 
-    return np.asarray(max(centre + _SEARCH_PX * 2**level / scale, key=agreeing))
+    return np.asarray(max(centre + _SEARCH_PX * 2**level / matcher.scale, key=agreeing))

@@ -105,5 +105,6 @@ def rehearse() -> None:
         follower.align(True)
         follower.fuse(capture, True)
         assert follower.moment
-        follower.moment.settle(Answered(depth_m, depth_m, rgb), depth_m, measured, lens, 4, None)
+        answered = Answered(depth_m.copy(), np.ones_like(depth_m), rgb)
+        follower.moment.settle(answered, depth_m, measured, lens, 4, None)
     register(capture, np.full(6, 0.1))

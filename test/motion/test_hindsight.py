@@ -1,6 +1,7 @@
 """Earlier answers sharpen edges, and add no lag."""
 
 import dataclasses
+from copy import deepcopy
 from itertools import product
 
 import cv2
@@ -98,7 +99,7 @@ def settled_after(past, frame, step):
     for index, each in enumerate((past, frame)):
         moment = Moment(index / 30, moment, step)
         measured = np.ones(each.depth_m.shape, np.uint8)
-        depth_m = moment.settle(each, each.depth_m, measured, COLOR, 4, None)[0]
+        depth_m = moment.settle(deepcopy(each), each.depth_m, measured, COLOR, 4, None)[0]
     return depth_m[20:-20]
 
 
