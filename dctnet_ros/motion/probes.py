@@ -18,8 +18,10 @@ FEWEST = 36
 _PROBES = 1500
 _SLOPE_PX = 2
 _MOST_SLOPE, _MOST_BEND = Real(0.1), Real(0.03)
+_NOISY_SLOPE = Real(0.15)
+"""Below this share of a kink a slope may be noise, which would make up a shift."""
 _USUAL_OVER_MEDIAN = Real(3)
-_USUAL_SHIFT_PX = 0.1
+_USUAL_SHIFT_PX = 0.5
 
 # The rows of a table of probes, after the eight terms of the drift.
 _TARGET, DEPTH, REST, _OWN_NOISE, _WEIGHT = range(8, 13)
@@ -63,6 +65,8 @@ def take(
             if min(x, y, width - 1 - x, height - 1 - y) >= _SLOPE_PX:
                 right = _slope(depth_m[y, x - _SLOPE_PX] * near, depth_m[y, x + _SLOPE_PX] * near)
                 down = _slope(depth_m[y - _SLOPE_PX, x] * near, depth_m[y + _SLOPE_PX, x] * near)
+                if max(abs(right), abs(down)) < _NOISY_SLOPE * way.kink:
+                    right = down = Real(0)
                 noise = _own_noise(depth_m, y, x, way.kink)
             terms = Real(1), Real(y), Real(x), near, right, down, right * near, down * near
             for term in range(_TARGET):
