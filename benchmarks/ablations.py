@@ -21,18 +21,19 @@ from dctnet_ros.training.learner import Learner, training_device
 from dctnet_ros.training.losses import error_against_nearest
 from dctnet_ros.training.recipe import Recipe
 
-FINE, MIDDLE, SOLVED_CHANNELS = Sizes.fine[0], Sizes.middle[0], Sizes.solved_channels
+FINE, COUPLED, SOLVED_CHANNELS = Sizes.fine[0], Sizes.middle[0], Sizes.solved_channels
 
 
 class BlockWithoutSkip(SemiCoupledBlock):
     def forward(self, features: Tensor, branch: str) -> Tensor:
-        return torch.relu(self.second(torch.relu(self.first(features, branch)), branch))
+        return self.total(self.second(self.relu(self.first(features, branch)), branch))
 
 
 class CnnSolve(nn.Module):
     def __init__(self) -> None:
         super().__init__()
-        self.layers = DepthReconstruction(2 * SOLVED_CHANNELS, SOLVED_CHANNELS, SOLVED_CHANNELS)
+        self.layers = DepthReconstruction(2 * SOLVED_CHANNELS, 2 * SOLVED_CHANNELS)
+        self.layers.append(nn.Conv2d(2 * SOLVED_CHANNELS, SOLVED_CHANNELS, 3, padding=1))
 
     def forward(self, depth: Tensor, guide: Tensor, edges: Tensor, gain: Tensor) -> Tensor:
         return self.layers(torch.cat([depth, gain * edges * guide], 1))
@@ -61,7 +62,7 @@ class Cbam(nn.Module):
 
 
 def with_block(network: RealtimeDctnet, kind: type[SemiCoupledBlock], shared: int) -> None:
-    network.scfe.blocks[0] = kind(MIDDLE, shared)
+    network.scfe.blocks[0] = kind(COUPLED, shared)
 
 
 def with_fixed_lambda(network: RealtimeDctnet) -> None:
@@ -75,8 +76,8 @@ VARIANTS: dict[str, Callable[[RealtimeDctnet], object]] = {
         RealtimeDctnet().state_dict()
     ),
     "filters all private": lambda network: with_block(network, SemiCoupledBlock, 0),
-    "filters all shared": lambda network: with_block(network, SemiCoupledBlock, MIDDLE),
-    "no residual skip": lambda network: with_block(network, BlockWithoutSkip, MIDDLE // 2),
+    "filters all shared": lambda network: with_block(network, SemiCoupledBlock, COUPLED),
+    "no residual skip": lambda network: with_block(network, BlockWithoutSkip, COUPLED // 2),
     "CNN for the DCT module": lambda network: setattr(network, "solve", CnnSolve()),
     "λ fixed at 1": with_fixed_lambda,
     "no GESA": lambda network: setattr(network, "gesa", NoAttention()),

@@ -62,14 +62,14 @@ class CellSampler(nn.Module):
     def forward(self, depth_m: Tensor, magnification: Tensor) -> tuple[Tensor, Tensor]:
         """The middle pixel (B×1×h×w), and a channel for each place.
 
-        Columns are picked one by one; then whole rows are copied, which is far quicker.
+        Whole rows are far quicker to copy than single pixels, so columns are copied as rows too.
         """
         batch, height, width = depth_m.shape
-        columns = self._positions(width, magnification).reshape(batch, 1, -1)
-        lines = depth_m.log().gather(2, columns.expand(batch, height, columns.shape[2]))
-        lines = lines.reshape(-1, width // CELL)
-        first_row = torch.arange(batch, device=depth_m.device).reshape(-1, 1, 1) * height
-        rows = (first_row + self._positions(height, magnification)) * self._offset_count
+        frame = torch.arange(batch, device=depth_m.device).reshape(-1, 1, 1)
+        columns = frame * width + self._positions(width, magnification)
+        lines = depth_m.log().transpose(1, 2).flatten(0, 1).index_select(0, columns.flatten())
+        lines = lines.reshape(batch, -1, height).transpose(1, 2).reshape(-1, width // CELL)
+        rows = (frame * height + self._positions(height, magnification)) * self._offset_count
 
         def read(chosen: Tensor) -> Tensor:
             values = lines.index_select(0, chosen.flatten())

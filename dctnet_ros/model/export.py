@@ -30,7 +30,6 @@ def export_onnx(network: Network, weights_sha256: str = "") -> bytes:
         "rgb": torch.zeros(*_EXAMPLE_SHAPE, 3, dtype=torch.uint8),
         "depth_m": image,
         "measured": image.to(torch.uint8),
-        "noise": image / 100,
     }
     example = tuple(images.get(name, torch.ones(1)) for name in network.inputs)
     sized = [name for name in network.inputs if name in images] + list(Answer._fields)

@@ -28,42 +28,12 @@ class DepthReconstruction(nn.Sequential):
             self.extend([nn.Conv2d(before, after, 3, padding=1), nn.ReLU()])
 
 
-class ResidualBlock(nn.Module):
-    """Starts as the identity. No ReLU follows the sum: one could shut off a whole coarse branch."""
-
-    def __init__(self, channels: int) -> None:
-        super().__init__()
-        self.first: nn.Module = DepthReconstruction(channels, channels)
-        self.second = nn.Conv2d(channels, channels, 3, padding=1)
-        for parameter in self.second.parameters():
-            nn.init.zeros_(parameter)
-
-    def forward(self, features: Tensor) -> Tensor:
-        change: Tensor = self.second(self.first(features))
-        return features + change
-
-
-class NormalisedBlock(ResidualBlock):
-    """For coarse grids, which are of no use early in training: their plain ReLUs all die then.
-
-    The normalisation is folded into the convolution on export.
-    """
-
-    def __init__(self, channels: int) -> None:
-        super().__init__(channels)
-        self.first = nn.Sequential(
-            nn.Conv2d(channels, channels, 3, padding=1, bias=False),
-            nn.BatchNorm2d(channels, momentum=0.01, affine=False),
-            nn.ReLU(),
-        )
-
-
-def halve(before: int, after: int) -> nn.Module:
-    return nn.Sequential(nn.Conv2d(before, after, 2, stride=2), nn.ReLU())
-
-
-def double(before: int, after: int) -> nn.Module:
-    return nn.Sequential(nn.Conv2d(before, after, 1), nn.Upsample(scale_factor=2, mode="bilinear"))
+def channel_sum(values: Tensor) -> Tensor:
+    """B×C×h×w to B×1×h×w. ONNX Runtime is several times quicker with a matrix product."""
+    if not torch.onnx.is_in_onnx_export():
+        return values.sum(1, keepdim=True)
+    batch, channels, height, width = values.shape
+    return (values.new_ones(1, channels) @ values.flatten(2)).reshape(batch, 1, height, width)
 
 
 class Readout(nn.Conv2d):

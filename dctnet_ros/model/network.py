@@ -23,10 +23,11 @@ class Network(nn.Module):
     inputs: tuple[str, ...]
     size_multiple: int
     max_magnification = math.inf
-    allows_fp16 = True
+    allows_fp16, allows_int8 = True, False
+    tile_margin_px = 0
 
     def contract(self) -> Contract:
-        return Contract(self.inputs, self.size_multiple, self.max_magnification, self.allows_fp16)
+        return Contract(*(getattr(self, name) for name in Contract._fields))
 
     def config(self) -> dict[str, Any]:
         """The arguments that make another like it."""
@@ -50,25 +51,26 @@ class Choice(NamedTuple):
     """
 
     near: Tensor
-    far: Tensor
+    gap: Tensor
+    """From the near surface to the far one."""
     own: Tensor
     far_logit: Tensor
     own_logit: Tensor
     far_is_apart: Tensor
-    own_is_apart: Tensor
-    """Above 0 where a blend with that candidate would float, so that the guard must choose."""
+    """Above 0 where a blend of the two surfaces would float, so that the guard must choose."""
+    alike: Tensor
+    """How far from the surface the pixel's own measurement may be, and still be blended."""
     confidence: Tensor
 
     def log_depth(self, guard: Tensor | float) -> Tensor:
-        on_far = _share(self.far_logit, self.far_is_apart, guard)
-        on_own = _share(self.own_logit, self.own_is_apart, guard)
-        surface = self.near + on_far * (self.far - self.near)
-        return surface + on_own * (self.own - surface)
+        surface = self.near + self.gap * _share(self.far_logit, self.far_is_apart, guard)
+        to_own = self.own - surface
+        return surface + to_own * _share(self.own_logit, to_own.detach().abs() - self.alike, guard)
 
 
 def _share(logit: Tensor, is_apart: Tensor, guard: Tensor | float) -> Tensor:
     """A probability that, under the guard, hardens to 0 or 1."""
-    return torch.sigmoid(logit * (1 + (_DECISIVE * guard) * is_apart.relu()))
+    return torch.sigmoid(logit * ((_DECISIVE * guard) * is_apart).clamp(min=1))
 
 
 class ChoosingNetwork(Network):
@@ -90,8 +92,11 @@ def per_frame(scalars: Tensor) -> Tensor:
 
 
 def as_image(cells: Tensor) -> Tensor:
-    """B×16×h×w to B×H×W."""
-    return functional.pixel_shuffle(cells, CELL).flatten(0, 1)
+    """B×16×h×w to B×H×W. ONNX Runtime takes far longer over `pixel_shuffle`."""
+    batch, _, height, width = cells.shape
+    rows = cells.reshape(-1, CELL, height * width).transpose(1, 2)
+    rows = rows.reshape(batch, CELL, height, CELL * width).transpose(1, 2)
+    return rows.reshape(batch, CELL * height, CELL * width)
 
 
 def as_cells(image: Tensor) -> Tensor:

@@ -4,6 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from dctnet_ros.model.levels import Levels
+
 
 class SemiCoupledConv(nn.Module):
     """A 3×3 convolution per branch, whose first `shared` filters are the same in both."""
@@ -30,9 +32,12 @@ class SemiCoupledBlock(nn.Module):
         super().__init__()
         self.first = SemiCoupledConv(channels, shared)
         self.second = SemiCoupledConv(channels, shared)
+        self.relu, self.change, self.total = Levels(), Levels(signed=True), Levels()
 
     def forward(self, features: Tensor, branch: str) -> Tensor:
-        return torch.relu(self.second(torch.relu(self.first(features, branch)), branch) + features)
+        change = self.change(self.second(self.relu(self.first(features, branch)), branch))
+        total: Tensor = self.total(change + features)
+        return total
 
 
 class SemiCoupledFeatures(nn.Module):

@@ -11,6 +11,7 @@ from dctnet_ros.errors import ModelError
 
 MAX_LAMBDA_GAIN = 4.0
 GRAPH_VERSION = "1"
+LEVELS = 256
 KEEPS_FP32 = "fp32"
 """The description of each graph node that must not run in half precision."""
 
@@ -27,8 +28,9 @@ class GraphInputs(NamedTuple):
     """H×W, finite and positive: each pixel holds the nearest measurement."""
     measured: NDArray[np.uint8]
     """H×W: 1 where a sensor pixel covers the pixel, 0 where `depth_m` was filled in."""
-    noise: NDArray[np.float32]
-    """H×W: the standard deviation of `depth_m` after fusion, as a share of it."""
+    noise: float
+    noise_per_m: float
+    """The standard deviation of `depth_m` after fusion, as a share of it, and what a metre adds."""
     magnification: float
     """Pixels across one sensor pixel."""
     edge_sharpness: float
@@ -38,6 +40,10 @@ class GraphInputs(NamedTuple):
     lambda_gain: float
     guard: float
     """1 puts each pixel on one surface. 0 blends them, which errs least but floats at edges."""
+
+    def cropped(self, window: tuple[slice, slice]) -> "GraphInputs":
+        rgb, depth_m, measured = self.rgb[window], self.depth_m[window], self.measured[window]
+        return self._replace(rgb=rgb, depth_m=depth_m, measured=measured)
 
 
 class Answer(NamedTuple):
@@ -58,6 +64,10 @@ class Contract(NamedTuple):
     max_magnification: float
     """A frame that is magnified more is reduced to this, and the answer is enlarged."""
     allows_fp16: bool
+    allows_int8: bool = False
+    """Whether its graph clips each layer's result to a range that `LEVELS` levels can span."""
+    tile_margin_px: int = 0
+    """How much of its surroundings a tile of a frame needs. 0 if frames must stay whole."""
 
     def as_metadata(self) -> dict[str, str]:
         return {"dctnet_format": GRAPH_VERSION, "contract": json.dumps(self._asdict())}

@@ -17,9 +17,11 @@ class Sizes:
     """How many sensor pixels around a cell its surfaces are made of, up to 24."""
     max_magnification: float = 4.0
     """At this magnification a cell is one sensor pixel, and the grid gets no finer."""
+    tile_margin_px: int = 32
+    """See `Contract`."""
 
 
 SIZES = {
     "default": Sizes(),
-    "large": Sizes((64, 3), (96, 2), (160, 3), 1, solved_channels=32, neighbours=24),
+    "large": Sizes((64, 3), (96, 2), (128, 3), solved_channels=32, neighbours=24, tile_margin_px=0),
 }

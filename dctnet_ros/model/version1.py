@@ -20,10 +20,7 @@ from dctnet_ros.model.layers import (
     ColourStem,
     DepthReconstruction,
     Readout,
-    ResidualBlock,
     Vote,
-    double,
-    halve,
 )
 from dctnet_ros.model.network import Choice, ChoosingNetwork, Tensors, per_frame
 from dctnet_ros.model.scfe import SemiCoupledFeatures
@@ -35,6 +32,7 @@ CLOSE = 16
 FLAT_RANGE, ROUGH_RANGE, ONE_SURFACE = 0.02, 0.06, 0.01
 """In log depth: the least spread, the most that noise gives, and the most that may be blended."""
 MEAN_LOG_MAGNIFICATION, MEAN_LOG_SPREAD = 1.3, -3
+_ANY_DISTANCE = 100.0
 
 
 def _cross(footprints: float) -> list[Place]:
@@ -43,6 +41,29 @@ def _cross(footprints: float) -> list[Place]:
 
 
 PLACES = [*_cross(1 / 8), *NEIGHBOURS, *_cross(3 / 8), *OWN_PIXELS]
+
+
+class _ResidualBlock(nn.Module):
+    """Starts as the identity. No ReLU follows the sum: one could shut off a whole coarse branch."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.first: nn.Module = DepthReconstruction(channels, channels)
+        self.second = nn.Conv2d(channels, channels, 3, padding=1)
+        for parameter in self.second.parameters():
+            nn.init.zeros_(parameter)
+
+    def forward(self, features: Tensor) -> Tensor:
+        change: Tensor = self.second(self.first(features))
+        return features + change
+
+
+def _halve(before: int, after: int) -> nn.Module:
+    return nn.Sequential(nn.Conv2d(before, after, 2, stride=2), nn.ReLU())
+
+
+def _double(before: int, after: int) -> nn.Module:
+    return nn.Sequential(nn.Conv2d(before, after, 1), nn.Upsample(scale_factor=2, mode="bilinear"))
 
 
 class _Cells(NamedTuple):
@@ -95,11 +116,12 @@ class _Head(nn.Module):
         relief = relief + self.slope(cells.samples).float() * torch.sigmoid(sloped)
         votes = self.depth_vote(cells.samples) + self.colour_vote(self.polarity(features) * colour)
         logits = (self.far(features) + votes).float(), self.own(features).float()
-        apart = (far - near).abs() * cells.spread - ONE_SURFACE, cells.spread - ROUGH_RANGE
+        gap = (far - near) * cells.spread
+        alike = torch.where(cells.spread > ROUGH_RANGE, -1.0, _ANY_DISTANCE)
         # It learned to doubt only where there is more than one surface.
         doubt = torch.sigmoid(-self.trust(features).float()) * (cells.spread > ROUGH_RANGE)
-        near, far = (cells.middle + cells.spread * (level + relief) for level in (near, far))
-        return Choice(near, far, cells.own, *logits, *apart, 1 - doubt)
+        near = cells.middle + cells.spread * (near + relief)
+        return Choice(near, gap, cells.own, *logits, gap.abs() - ONE_SURFACE, alike, 1 - doubt)
 
 
 class Version1Dctnet(ChoosingNetwork):
@@ -111,7 +133,7 @@ class Version1Dctnet(ChoosingNetwork):
         self.sampler = CellSampler(PLACES)
         self.depth_stem = _DepthStem()
         self.rgb_stem = ColourStem(CHANNELS)
-        self.depth_down, self.rgb_down = halve(CHANNELS, CHANNELS), halve(CHANNELS, CHANNELS)
+        self.depth_down, self.rgb_down = _halve(CHANNELS, CHANNELS), _halve(CHANNELS, CHANNELS)
         self.scfe = SemiCoupledFeatures(CHANNELS, blocks=1)
         context = DepthReconstruction(HIDDEN_CHANNELS, HIDDEN_CHANNELS)
         self.gesa = EdgeAttention(2 * CHANNELS, SOLVED_CHANNELS, context)
@@ -121,16 +143,16 @@ class Version1Dctnet(ChoosingNetwork):
         self.merge = nn.Conv2d(2 * CHANNELS, CHANNELS, 1)
         self.from_solve = nn.Conv2d(SOLVED_CHANNELS, CHANNELS, 1, bias=False)
         self.joint = DepthReconstruction(CHANNELS, CHANNELS)
-        self.joint_down = halve(CHANNELS, CHANNELS)
+        self.joint_down = _halve(CHANNELS, CHANNELS)
         self.coarse = nn.Sequential(
-            halve(CHANNELS, COARSE_CHANNELS),
-            ResidualBlock(COARSE_CHANNELS),
-            ResidualBlock(COARSE_CHANNELS),
-            double(COARSE_CHANNELS, CHANNELS),
+            _halve(CHANNELS, COARSE_CHANNELS),
+            _ResidualBlock(COARSE_CHANNELS),
+            _ResidualBlock(COARSE_CHANNELS),
+            _double(COARSE_CHANNELS, CHANNELS),
         )
-        self.middle = nn.Sequential(ResidualBlock(CHANNELS), double(CHANNELS, CHANNELS))
+        self.middle = nn.Sequential(_ResidualBlock(CHANNELS), _double(CHANNELS, CHANNELS))
         self.fine_gesa = EdgeAttention(CHANNELS, CHANNELS, nn.ReLU())
-        self.reconstruction = ResidualBlock(CHANNELS)
+        self.reconstruction = _ResidualBlock(CHANNELS)
         self.head = _Head()
 
     def choose(self, frames: Tensors) -> Choice:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from dctnet_ros.errors import BackendError, DctnetError, one_line
 from dctnet_ros.model.signature import Answer, Contract, GraphInputs
+from dctnet_ros.registration.resampling import WHOLE, Window
 
 Feeds = dict[str, NDArray[Any]]
 """The graph's input tensors by name."""
@@ -17,7 +18,7 @@ Feeds = dict[str, NDArray[Any]]
 Runner = Callable[[Feeds], Answer]
 """Runs the graph at one size."""
 
-Precision = Literal["fp16", "fp32"]
+Precision = Literal["int8", "fp16", "fp32"]
 
 _MIN_SIDE = 16  # The paper's attention block needs 15 pixels.
 
@@ -51,8 +52,11 @@ class Backend(Protocol):
     activity: str | None
     """Slow work that holds up the current call, such as an engine build. Any thread may read it."""
 
-    def __call__(self, inputs: GraphInputs) -> Answer:
-        """A finite answer for any size, valid until the next call, or a BackendError."""
+    def __call__(self, inputs: GraphInputs, window: Window = WHOLE) -> Answer:
+        """A finite answer for any size, valid until the next call, or a BackendError.
+
+        `window` is where measurements usually lie. Far from any, the answer may be the input.
+        """
 
 
 class FixedSizeBackend(ABC):
@@ -72,9 +76,12 @@ class FixedSizeBackend(ABC):
     @abstractmethod
     def _compile(self, size: Size) -> Runner: ...
 
-    def __call__(self, inputs: GraphInputs) -> Answer:
+    def __call__(self, inputs: GraphInputs, window: Window = WHOLE) -> Answer:
+        size = Size(*inputs.depth_m.shape[::-1]).padded(self.contract.size_multiple)
+        return self._answer(inputs, size)
+
+    def _answer(self, inputs: GraphInputs, size: Size) -> Answer:
         height, width = inputs.depth_m.shape
-        size = Size(width, height).padded(self.contract.size_multiple)
         run = self.prepare(size)
         try:
             answer = Answer(*(image[:height, :width] for image in run(as_feeds(inputs, size))))

@@ -1,6 +1,7 @@
 """Turns a model's graph into the one that an engine is built from: one size, one precision."""
 
 import tempfile
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -11,15 +12,19 @@ from onnx import TensorProto, helper, numpy_helper
 from dctnet_ros.model.signature import KEEPS_FP32
 from dctnet_ros.runtime.backend import Precision, Size
 from dctnet_ros.runtime.graph import CPU, Graph, options_for
+from dctnet_ros.runtime.integer_graph import convert_to_int8
 
 _FOLLOW_ALL_INPUTS = {"Add", "Concat"}
-_FOLLOW_FIRST_INPUT = {"MaxPool", "Relu", "Resize", "Sigmoid"}
+_FOLLOW_FIRST_INPUT = {"MaxPool", "Relu", "Reshape", "Resize", "Sigmoid", "Transpose"}
+_BOUNDS = ("Max", "Min")
 
 
 def engine_graph(graph: Graph, size: Size, precision: Precision) -> onnx.ModelProto:
     model = _folded(graph, size)
     if precision == "fp16":
         _convert_to_fp16(model.graph)
+    elif precision == "int8":
+        convert_to_int8(model)
     return model
 
 
@@ -46,7 +51,7 @@ def _convert_to_fp16(graph: onnx.GraphProto) -> None:
     Marked nodes and everything else stay in fp32, so metric depth is never rounded.
     """
     tensors = _TypedTensors(graph)
-    for node in graph.node:
+    for node in _without_clips(graph.node):
         half_inputs = _half_input_count(node, tensors.made_in_fp16)
         node.input[:] = [
             tensors.as_fp16(name) if index < half_inputs else tensors.as_fp32(name)
@@ -63,11 +68,22 @@ def _convert_to_fp16(graph: onnx.GraphProto) -> None:
     graph.CopyFrom(helper.make_graph(tensors.nodes, graph.name, graph.input, graph.output, weights))
 
 
+def _without_clips(nodes: Iterable[onnx.NodeProto]) -> Iterator[onnx.NodeProto]:
+    """TensorRT 10.3 reads a Clip's bounds as fp32, but takes Max and Min in either precision."""
+    for node in nodes:
+        if node.op_type == "Clip" and len(node.input) == 3 and all(node.input):
+            (values, lowest, highest), raised = node.input, f"{node.output[0]}/raised"
+            yield helper.make_node("Max", [values, lowest], [raised], f"{node.name}/Max")
+            yield helper.make_node("Min", [raised, highest], node.output, f"{node.name}/Min")
+        else:
+            yield node
+
+
 def _half_input_count(node: onnx.NodeProto, made_in_fp16: set[str]) -> int:
     """How many of the node's leading inputs it takes in fp16: 0 if it runs in fp32."""
     if node.doc_string == KEEPS_FP32:
         return 0
-    if node.op_type == "Conv":
+    if node.op_type == "Conv" or (node.op_type in _BOUNDS and node.input[0] in made_in_fp16):
         return len(node.input)
     if node.op_type in _FOLLOW_ALL_INPUTS and made_in_fp16.issuperset(node.input):
         return len(node.input)

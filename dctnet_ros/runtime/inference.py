@@ -6,16 +6,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dctnet_ros.camera.arrays import resample, resized
+from dctnet_ros.camera.noise import Noise
 from dctnet_ros.model.signature import Answer, Contract, GraphInputs
 from dctnet_ros.registration.edge_traits import edge_traits
 from dctnet_ros.registration.holes import Depth, Filled
 from dctnet_ros.registration.registrar import RegisteredPair
+from dctnet_ros.registration.resampling import WHOLE
 from dctnet_ros.runtime.backend import Backend
 from dctnet_ros.runtime.enlargement import enlarge
 
 _SLACK = 1.02
 """A frame within this of the model's largest magnification is not worth reducing."""
-_NOISE_STRIDE = 8
+_NOISE_STRIDE = 16
 
 
 def infer(
@@ -28,8 +30,9 @@ def infer(
 ) -> Answer:
     """The answer on the output grid. The network, and `revise`, work on one like the sensor's."""
     inputs = frame_inputs(backend.contract, pair, filled, lambda_gain, dense)
+    window = pair.window if inputs.depth_m.shape == pair.depth_m.shape else WHOLE
     rgbs = (inputs.rgb, pair.rgb) if lambda_gain else None
-    return enlarge(revise(inputs, backend(inputs)), filled.depth_m.shape, dense, rgbs)
+    return enlarge(revise(inputs, backend(inputs, window)), filled.depth_m.shape, dense, rgbs)
 
 
 def frame_inputs(
@@ -38,8 +41,7 @@ def frame_inputs(
     shape = grid_shape(contract, filled.depth_m.shape, pair.magnification)
     depth_m, measured = resample(filled.depth_m, shape), resample(filled.measured, shape)
     magnification = pair.magnification * (depth_m.size / filled.depth_m.size) ** 0.5
-    noise = pair.noise.at(depth_m)
-    noise *= np.float32(pair.noise_left)
+    noise = Noise(pair.noise.share * pair.noise_left, pair.noise.share_per_m * pair.noise_left)
     rgb = resized(pair.rgb, (shape[1], shape[0]))
     return graph_inputs(rgb, depth_m, measured, noise, magnification, lambda_gain, dense)
 
@@ -59,13 +61,12 @@ def graph_inputs(
     rgb: NDArray[np.uint8],
     depth_m: Depth,
     measured: NDArray[np.uint8],
-    noise: NDArray[np.float32],
+    noise: Noise,
     magnification: float,
     lambda_gain: float,
     dense: bool,
 ) -> GraphInputs:
-    traits = edge_traits(
-        rgb, depth_m, magnification, float(noise[::_NOISE_STRIDE, ::_NOISE_STRIDE].mean())
-    )
-    images = rgb, depth_m, measured, noise
-    return GraphInputs(*images, magnification, *traits, lambda_gain, float(not dense))
+    usual_noise = float(noise.at(depth_m[::_NOISE_STRIDE, ::_NOISE_STRIDE]).mean())
+    traits = edge_traits(rgb, depth_m, magnification, usual_noise)
+    scalars = noise.share, noise.share_per_m, magnification, *traits, lambda_gain, float(not dense)
+    return GraphInputs(rgb, depth_m, measured, *scalars)

@@ -1,11 +1,15 @@
 """ONNX Runtime on the CPU: the back end without a GPU, and the reference for those with one."""
 
+import numpy as np
 import onnxruntime
 
-from dctnet_ros.model.signature import Answer
-from dctnet_ros.parallel import thread_count
+from dctnet_ros.model.signature import Answer, GraphInputs
+from dctnet_ros.parallel import in_bands, thread_count
+from dctnet_ros.registration.resampling import WHOLE, Window
 from dctnet_ros.runtime.backend import Feeds, FixedSizeBackend, Runner, Size
+from dctnet_ros.runtime.engine_graph import engine_graph
 from dctnet_ros.runtime.graph import CPU, Graph, options_for
+from dctnet_ros.runtime.tiles import cut
 
 
 class OnnxBackend(FixedSizeBackend):
@@ -17,15 +21,48 @@ class OnnxBackend(FixedSizeBackend):
             f"ONNX Runtime {onnxruntime.__version__} on {thread_count()} CPU threads",
             graph.contract,
         )
+        self.precision = "int8" if graph.contract.allows_int8 else "fp32"
         self._graph = graph
+        self._tiles_at_once = 1
+
+    def __call__(self, inputs: GraphInputs, window: Window = WHOLE) -> Answer:
+        margin_px, multiple = self.contract.tile_margin_px, self.contract.size_multiple
+        if not margin_px:
+            return super().__call__(inputs)
+        tiles = cut(inputs.measured, window, margin_px, multiple)
+        size = Size(*(span.seen.stop - span.seen.start for span in reversed(tiles[0])))
+        self._tiles_at_once = min(len(tiles), thread_count())
+        self.prepare(size)
+        answer = Answer(np.empty_like(inputs.depth_m), np.empty_like(inputs.depth_m))
+        (top, left), (bottom, right) = tiles[0], tiles[-1]
+        for outside in (
+            np.s_[: top.answered.start],
+            np.s_[bottom.answered.stop :],
+            np.s_[:, : left.answered.start],
+            np.s_[:, right.answered.stop :],
+        ):
+            answer.refined_m[outside], answer.confidence[outside] = inputs.depth_m[outside], 0
+
+        def answer_tiles(start: int, stop: int) -> None:
+            for rows, columns in tiles[start:stop]:
+                part = self._answer(inputs.cropped((rows.seen, columns.seen)), size)
+                for whole, image in zip(answer, part, strict=True):
+                    whole[rows.answered, columns.answered] = image[rows.kept, columns.kept]
+
+        in_bands(answer_tiles, len(tiles))
+        return answer
 
     def _compile(self, size: Size) -> Runner:
-        return onnx_runner(self._graph.onnx, size)
+        onnx = self._graph.onnx
+        if self.precision == "int8":
+            onnx = engine_graph(self._graph, size, "int8").SerializeToString()
+        return onnx_runner(onnx, size, callers=self._tiles_at_once)
 
 
-def onnx_runner(onnx: bytes, size: Size) -> Runner:
+def onnx_runner(onnx: bytes, size: Size, callers: int = 1) -> Runner:
+    """`callers` threads may run it at once. They share the cores that are left."""
     options = options_for(size)
-    options.intra_op_num_threads = thread_count()
+    options.intra_op_num_threads = thread_count() - callers + 1
     # Threads spin between operators, but between frames they leave the cores to DDS.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     # Both would keep more memory than the arena does alone, and neither makes the graph faster.

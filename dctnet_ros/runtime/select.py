@@ -8,6 +8,7 @@ from typing import Any
 from dctnet_ros.errors import BackendError, InputError, one_line
 from dctnet_ros.model.catalog import GRAPH_SUFFIX, resolve
 from dctnet_ros.model.signature import Answer, GraphInputs
+from dctnet_ros.registration.resampling import WHOLE, Window
 from dctnet_ros.runtime.backend import Backend, StartError
 
 BACKENDS = ("auto", "tensorrt", "onnxruntime", "torch")
@@ -45,10 +46,10 @@ class _Fastest:
     def __getattr__(self, name: str) -> Any:
         return getattr(self._backend, name)
 
-    def __call__(self, inputs: GraphInputs) -> Answer:
+    def __call__(self, inputs: GraphInputs, window: Window = WHOLE) -> Answer:
         while True:
             try:
-                return self._backend(inputs)
+                return self._backend(inputs, window)
             except StartError as error:
                 if not self._backend.on_gpu:
                     raise

@@ -9,7 +9,7 @@ from dctnet_ros.simulation.fields import Image, Rng, blurred, chance, log_unifor
 def photograph(rng: Rng, rgb: Image) -> Image:
     """A uint8 image as some camera would record it, now and then too dark or blown out."""
     exposures = log_uniform(rng, 0.7, 1.45), log_uniform(rng, 0.01, 0.4), log_uniform(rng, 2, 12)
-    exposure = rng.choice(exposures, p=(0.92, 0.05, 0.03))
+    exposure = rng.choice(exposures, p=(0.9, 0.07, 0.03))
     image: Image = blurred(rgb.astype(np.float32), log_uniform(rng, 0.2, 1.2)) * np.float32(
         exposure
     )

@@ -18,6 +18,8 @@ from dctnet_ros.simulation.shapes import draw_outline
 from dctnet_ros.simulation.textures import draw_colour, draw_texture
 
 _FARTHEST = 0.15
+_USUAL_SIDE_PX = 192
+"""Objects are sized, and counted, for a scene this wide."""
 
 
 def _scaled(rgb: Image, factor: Image) -> Image:
@@ -84,6 +86,29 @@ class _Canvas:
         rim *= self.rng.normal(-0.1, 0.25) + 0.25 * smooth_noise(self.rng, inside.shape, 24)
         return _scaled(texture, np.exp(rim).astype(np.float32))
 
+    def _add_frame(self, texture: Image, inside: Image) -> None:
+        """A band of another colour along the outline, as around a screen or a table top."""
+        inset = cv2.distanceTransform(inside.view(np.uint8), cv2.DIST_L2, 3)
+        cover = (log_uniform(self.rng, 1.5, 10) + 0.5 - inset).clip(0, 1)
+        _blend(texture, self._texture(inside.shape), cover)
+
+    def _add_side(self, texture: Image, relief: Image, inside: Image, gap: float) -> None:
+        """One side of a solid object, which is seen at a grazing angle and lit differently."""
+        width_px = log_uniform(self.rng, 1.5, 3 + max(inside.shape) / 6)
+        face = inside.view(np.uint8)
+        face = face & shifted(face, offset(self.rng, width_px), cv2.INTER_NEAREST)
+        away = cv2.distanceTransform(1 - face, cv2.DIST_L2, 3).clip(0, width_px) / width_px
+        setback = self.slope * width_px * log_uniform(self.rng, 1.5, 20)
+        relief -= away * min(setback, gap / (1 + gap))
+        lit = np.float32(np.exp(self.rng.normal(-0.15, 0.35)) - 1)
+        texture[:] = _scaled(texture, 1 + lit * blurred((away > 0).astype(np.float32), 0.5))
+
+    def shade_recesses(self) -> None:
+        """Less light reaches whatever lies behind its surroundings."""
+        around = blurred(self.nearness, log_uniform(self.rng, 2, 10))
+        recess = (around / self.nearness - 1).clip(0) / log_uniform(self.rng, 0.01, 0.2)
+        self.rgb = _scaled(self.rgb, 1 - self.rng.uniform(0.05, 0.5) * np.tanh(recess))
+
     def add_object(self, side_px: int, gap: float) -> None:
         """An object `gap` nearer than what is behind it. A gap of 0 paints a flat decal."""
         rng = self.rng
@@ -105,6 +130,10 @@ class _Canvas:
             _blend(rgb, 0.5 * rgb if is_shadow else texture, blurred(opacity, softness_px))
             return
         relief = self._relief(inside)
+        if chance(rng, 0.15):
+            self._add_frame(texture, inside)
+        if chance(rng, 0.25):
+            self._add_side(texture, relief, inside, gap)
         texture = self._shade_rim(texture, inside) if chance(rng, 0.45) else texture
         level = float(rng.choice(nearness[inside])) * (1 + gap)
         surface = (level * (1 + relief)).clip(_FARTHEST)
@@ -127,12 +156,15 @@ def draw_scene(rng: Rng, size: int) -> tuple[Image, Image]:
         canvas.add_wall(log_uniform(rng, 0.005, 0.12))
     widest_gap = log_uniform(rng, 0.12, 1.5)
     count = int(rng.integers(4)) if chance(rng, 0.1) else round(log_uniform(rng, 6, 64))
-    sides_px = sorted(
-        (round(size * log_uniform(rng, 0.08, 1.4)) for _ in range(count)), reverse=True
-    )
+    smallest = log_uniform(rng, 0.04, 0.12)
+    count = round(count * (size / _USUAL_SIDE_PX) ** 1.5)
+    sides = [log_uniform(rng, smallest, 1.4) for _ in range(count)]
+    sides_px = sorted((round(side * min(size, _USUAL_SIDE_PX)) for side in sides), reverse=True)
     for side_px in sides_px:
         is_decal = chance(rng, 0.25)
         gap = widest_gap * log_uniform(rng, 0.05, 1) * (2.5 if chance(rng, 0.05) else 1)
         canvas.add_object(max(side_px, 4), 0 if is_decal else gap)
+    if chance(rng, 0.35):
+        canvas.shade_recesses()
     rgb = _scaled(canvas.rgb, 1 + 0.12 * smooth_noise(rng, (size, size), size / 2))
     return cv2.convertScaleAbs(rgb.clip(0), alpha=255), 3 / canvas.nearness

@@ -56,5 +56,5 @@ def bicubic_sample(rng: Rng, rgb: Image, truth_m: Image, size: int) -> Sample:
     if chance(rng, 0.6):
         rgb = shifted(rgb, offset(rng, rng.exponential(0.6)), cv2.INTER_LINEAR)
     gain = 1.0 if chance(rng, 0.92) else float(rng.choice((0, 0.5, 2, 4)))
-    noise = estimate_noise(low_m).at(sensor_m)
+    noise = estimate_noise(low_m)
     return make_sample(photograph(rng, rgb), sensor_m, truth_m, noise, scale, gain)

@@ -7,11 +7,10 @@ can't be trusted.
 import cv2
 import numpy as np
 
-from dctnet_ros.camera.arrays import resample
-from dctnet_ros.camera.noise import estimate_noise
+from dctnet_ros.camera.arrays import is_known, resample
+from dctnet_ros.camera.noise import Noise, estimate_noise
 from dctnet_ros.model.cells import CELL
 from dctnet_ros.model.signature import MAX_LAMBDA_GAIN
-from dctnet_ros.registration.holes import fill_holes
 from dctnet_ros.simulation.fields import Image, Rng, blurred, chance, log_uniform, offset, shifted
 from dctnet_ros.simulation.photometry import photograph
 from dctnet_ros.simulation.sensor import Sensor
@@ -83,8 +82,8 @@ def _add_thin_obstacle(rng: Rng, low_m: Image, truth_m: Image) -> Image:
 
 def _measure(
     rng: Rng, rgb: Image, truth_m: Image, scale: float, doubt: float
-) -> tuple[Image, Image]:
-    """The sensor's image, and the noise that the pipeline would report for each pixel of it."""
+) -> tuple[Image, Noise]:
+    """The sensor's image, and the noise that the pipeline would report for it."""
     if scale <= 2.5 and chance(rng, 0.3):
         low_m, sensor = match_stereo(rng, rgb, truth_m, scale), None
     else:
@@ -93,12 +92,22 @@ def _measure(
             truth_m = shifted(truth_m, offset(rng, length_px), cv2.INTER_NEAREST)
         sensor = _draw_sensor(rng, scale, doubt)
         low_m = sensor.measure(truth_m, rng)
-    filled_m = fill_holes(low_m).depth_m
-    noise: Image = estimate_noise(low_m).at(filled_m)
-    if sensor:  # A scene this small misleads the estimate more than a whole frame does.
-        actual = np.hypot(sensor.deviation_at(filled_m), log_uniform(rng, 5e-5, 6e-4))
+    return low_m, _reported_noise(rng, low_m, sensor)
+
+
+def _reported_noise(rng: Rng, low_m: Image, sensor: Sensor | None) -> Noise:
+    """A scene this small misleads the estimate more than a whole frame does."""
+    estimate, known_m = estimate_noise(low_m), low_m[is_known(low_m)]
+    if not known_m.size:
+        return estimate
+    depths_m = np.quantile(known_m, (0.1, 0.5, 0.9))
+    noise = estimate.at(depths_m).astype(float)
+    if sensor:
+        actual = np.hypot(sensor.deviation_at(depths_m), log_uniform(rng, 5e-5, 6e-4))
         noise = actual * (noise / actual) ** rng.uniform(0, 0.7)
-    return low_m, (noise * np.exp(rng.normal(0, 0.12))).astype(np.float32)
+    near, middle, far = noise * np.exp(rng.normal(0, 0.12))
+    per_m = np.clip((far - near) / max(np.ptp(depths_m), 1e-3), 0, middle / depths_m[1])
+    return Noise(middle - per_m * depths_m[1], per_m)
 
 
 def _guide(rng: Rng, rgb: Image, magnification: float, gain: float) -> Image:
@@ -117,7 +126,7 @@ def sensor_sample(rng: Rng, rgb: Image, truth_m: Image, size: int) -> Sample:
     truth_m = truth_m.copy()
     low_m, noise = _measure(rng, rgb, truth_m, _draw_magnification(rng), doubt)
     obstacle = _add_thin_obstacle(rng, low_m, truth_m) if chance(rng, 0.07) else None
-    sensor_m, noise = resample(low_m, truth_m.shape), resample(noise, truth_m.shape)
+    sensor_m = resample(low_m, truth_m.shape)
     magnification = len(truth_m) / len(low_m)
     if chance(rng, 0.15):
         _cast_shadows(rng, sensor_m, magnification)

@@ -22,6 +22,7 @@ def training_device() -> torch.device:
     if not torch.cuda.is_available():
         return torch.device("cpu")
     torch.backends.cudnn.benchmark = True
+    torch.backends.cudnn.allow_tf32 = False  # It would round metric depth to millimetres.
     torch.cuda.set_stream(torch.cuda.Stream())  # type: ignore[no-untyped-call]
     return torch.device("cuda")
 
@@ -56,7 +57,7 @@ class Learner:
         self._loss = partial(loss, network, rmse_share=rmse_share)
         self._eager_steps = 0
         self._graph: torch.cuda.CUDAGraph | None = None
-        if recipe.steps >= _STEPS_WORTH_COMPILING and not self._on_gpu:
+        if recipe.steps >= _STEPS_WORTH_COMPILING:
             self._loss = torch.compile(self._loss, dynamic=False)  # type: ignore[assignment]
 
     def step(self, batch: Tensors, step: int) -> Tensor:

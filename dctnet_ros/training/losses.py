@@ -33,7 +33,8 @@ def _distance_to_surfaces(choice: Choice, log_truth: Tensor) -> Tensor:
     def likelihood(candidate: Tensor, logit: Tensor) -> Tensor:
         return functional.logsigmoid(logit) - (candidate - log_truth).abs() / SURFACE_WIDTH
 
-    near, far = likelihood(choice.near, -choice.far_logit), likelihood(choice.far, choice.far_logit)
+    near = likelihood(choice.near, -choice.far_logit)
+    far = likelihood(choice.near + choice.gap, choice.far_logit)
     surface = torch.logaddexp(near, far) + functional.logsigmoid(-choice.own_logit)
     return -SURFACE_WIDTH * torch.logaddexp(surface, likelihood(choice.own, choice.own_logit))
 

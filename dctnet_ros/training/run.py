@@ -13,6 +13,7 @@ from tqdm import tqdm
 from dctnet_ros.errors import InputError, ModelError
 from dctnet_ros.model.catalog import GRAPH_SUFFIX, WEIGHTS_SUFFIX, resolve
 from dctnet_ros.model.export import write_graph
+from dctnet_ros.model.levels import choose_steps
 from dctnet_ros.model.network import Network
 from dctnet_ros.model.paper import PaperDctnet
 from dctnet_ros.model.realtime import RealtimeDctnet
@@ -40,7 +41,7 @@ def initial_network(recipe: Recipe) -> Network:
         return PaperDctnet()
     sizes = SIZES[recipe.size.value]
     if recipe.curriculum is Curriculum.bicubic:  # Such truth has detail far below a sensor pixel.
-        sizes = replace(sizes, max_magnification=max(SCALES))
+        sizes = replace(sizes, max_magnification=max(SCALES), tile_margin_px=0)
     return RealtimeDctnet(**asdict(sizes))
 
 
@@ -110,6 +111,8 @@ def train(
                 _save(learner, recipe, step + 1, out, checkpoint)
                 progress.set_postfix(error_against_nearest(learner.network, held_out))
                 saved_at = time.monotonic()
+    if isinstance(learner.network, RealtimeDctnet) and recipe.curriculum is Curriculum.sensors:
+        choose_steps(learner.network, lambda: error_against_nearest(learner.network, held_out))
     _save(learner, recipe, recipe.steps, out, checkpoint)
     write_graph(out)
     checkpoint.unlink()

@@ -3,6 +3,7 @@
 import numpy as np
 
 from dctnet_ros.camera.arrays import is_known
+from dctnet_ros.camera.noise import Noise
 from dctnet_ros.registration.holes import fill_holes
 from dctnet_ros.runtime.inference import graph_inputs
 from dctnet_ros.simulation.fields import Image, Rng
@@ -17,14 +18,14 @@ REACH = 2.0
 
 
 def make_sample(
-    rgb: Image, sensor_m: Image, truth_m: Image, noise: Image, magnification: float, gain: float
+    rgb: Image, sensor_m: Image, truth_m: Image, noise: Noise, magnification: float, gain: float
 ) -> Sample:
     """From images on one grid, with depth filled as the pipeline fills it."""
     filled = fill_holes(np.ascontiguousarray(sensor_m, np.float32))
     known = is_known(truth_m) & (not filled.is_empty)
     within_reach = filled.within(REACH * magnification)
-    images = np.ascontiguousarray(rgb), filled.depth_m, filled.measured, noise
-    inputs = graph_inputs(*images, magnification, gain, dense=True)._asdict()
+    images = np.ascontiguousarray(rgb), filled.depth_m, filled.measured
+    inputs = graph_inputs(*images, noise, magnification, gain, dense=True)._asdict()
     return {
         **{
             name: part if np.ndim(part) else np.array(part, np.float32)

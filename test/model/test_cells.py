@@ -7,7 +7,8 @@ import torch
 from dctnet_ros.model import version1
 from dctnet_ros.model.cells import CellSampler
 from dctnet_ros.model.network import as_image
-from dctnet_ros.model.surfaces import Interpolation, Smoothings
+from dctnet_ros.model.reader import Smoothings
+from dctnet_ros.model.surfaces import Interpolation
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -57,9 +57,9 @@ def test_the_shipped_graph_is_that_of_the_shipped_weights(model):
     assert Graph.load(resolve(model).with_suffix(".onnx")).weights_sha256 == digest(resolve(model))
     rng = np.random.default_rng(0)
     pair = rng.integers(0, 256, (45, 70, 3), dtype=np.uint8), rng.uniform(1, 2, (15, 23))
-    graph_m, weights_m = (
-        Upsampler(model, backend, dense=True)(*pair).depth_m for backend in ("onnxruntime", "torch")
-    )
+    upsamplers = [Upsampler(model, backend, dense=True) for backend in ("onnxruntime", "torch")]
+    upsamplers[0].backend.precision = "fp32"
+    graph_m, weights_m = (upsample(*pair).depth_m for upsample in upsamplers)
     assert np.median(np.abs(graph_m - weights_m)) < 1e-3
 
 

@@ -34,7 +34,13 @@ def open_model(request, monkeypatch):
         request.getfixturevalue("tensorrt" if device == "gpu" else "tensorrt_stand_in")
     elif device == "gpu" and not torch.cuda.is_available():
         pytest.skip("needs a CUDA build of PyTorch")
-    return lambda model="default": open_backend(model, name)
+
+    def opened(model="default"):
+        backend = open_backend(model, name)
+        backend.precision = "fp32"  # A GPU chooses again. For int8, see test_integer_graph.py.
+        return backend
+
+    return opened
 
 
 def scene(size=SIZE, **changes):
@@ -88,7 +94,7 @@ def test_the_papers_architecture(open_model, random_paper_weights):
 def test_read_only_input_from_another_thread(open_model):
     backend, inputs = open_model(), scene()
     first = np.array(backend(inputs))
-    for image in inputs[:4]:
+    for image in inputs[:3]:
         image.flags.writeable = False
     with ThreadPoolExecutor(1) as thread:
         np.testing.assert_array_equal(thread.submit(backend, inputs).result(), first)

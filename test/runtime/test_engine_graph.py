@@ -76,12 +76,12 @@ def test_the_learned_convolutions_alone_go_to_fp16(default_graph):
     model = engine_graph(default_graph, SIZE, "fp16")
     types = element_types(model)
     halves = [node for node in model.graph.node if types[node.output[0]] == TensorProto.FLOAT16]
-    between = {"Cast", "Relu", "Add", "Concat", "Resize", "Sigmoid"}
+    between = {"Cast", "Max", "Min", "Add", "Concat", "Reshape", "Transpose"}
     assert {node.op_type for node in halves} - between == {"Conv"}
-    products = [node for node in model.graph.node if node.op_type in ("Conv", "MatMul")]
-    assert {node.op_type for node in products if node not in halves} == {"Conv", "MatMul"}
-    exact = {"solve", "rgb_stem", "smoothings", "interpolation", "interpolation_1"}
-    assert all((node in halves) == exact.isdisjoint(node.name.split("/")) for node in products)
+    convolutions = [node for node in model.graph.node if node.op_type == "Conv"]
+    exact = {"solve", "rgb_stem", "interpolation", "interpolation_1"}
+    for node in convolutions:
+        assert (node in halves) == exact.isdisjoint(node.name.split("/"))
 
 
 def test_the_fp16_graph_passes_the_check_that_an_engine_must_pass(default_graph):

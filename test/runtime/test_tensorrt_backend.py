@@ -6,7 +6,8 @@ import torch
 
 from dctnet_ros.errors import BackendError
 from dctnet_ros.runtime import select
-from dctnet_ros.runtime.backend import Size
+from dctnet_ros.runtime.backend import Size, as_feeds
+from dctnet_ros.runtime.onnx_backend import onnx_runner
 from dctnet_ros.runtime.select import open_backend
 from dctnet_ros.runtime.verification import probe_scene
 
@@ -44,10 +45,10 @@ def with_a_hole(depth_m):
     [lambda depth_m: depth_m * np.nan, lambda depth_m: depth_m.astype(np.float16), with_a_hole],
     ids=["nan", "rounded", "hole"],
 )
-def test_a_wrong_fp16_engine_gives_way_to_fp32(tensorrt_stand_in, fault):
+def test_a_wrong_fp16_engine_gives_way_to_fp32(tensorrt_stand_in, default_graph, fault):
     tensorrt_stand_in.spoil = lambda precision, good: fault(good) if precision == "fp16" else good
     assert started().precision == "fp32"
-    expected = open_backend("default", "onnxruntime")(INPUTS)
+    expected = onnx_runner(default_graph.onnx, SIZE)(as_feeds(INPUTS, SIZE))
     np.testing.assert_allclose(started()(INPUTS).refined_m, expected.refined_m, rtol=1e-4)
     assert tensorrt_stand_in.builds == [(SIZE, "fp16"), (SIZE, "fp32")]
 
