@@ -46,7 +46,7 @@ def bench(
         measure.beside_opencv(pair or [])
         measure.beside_paper()
     if bags:
-        measure.node(peers)
+        measure.node(peers, pair or [])
     if json:
         write_json(json, measure.figures)
     typer.echo(measure)

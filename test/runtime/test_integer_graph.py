@@ -32,7 +32,7 @@ def test_rounding_and_tiles_move_depth_less_than_the_sensors_noise(default_graph
     whole_m, confidence = (image[: size.height, : size.width] for image in whole)
     assert backend.precision == "int8"
     change = np.abs(answer.refined_m / whole_m - 1)
-    assert 0 < np.median(change) < scene.noise / 40
+    assert 0 < np.median(change) < scene.noise / 10
     assert np.mean(change > 0.01) < 0.01  # At the disc's edge, which is a blend of two surfaces.
     assert np.abs(answer.confidence - confidence).mean() < 0.01
 

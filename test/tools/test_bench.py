@@ -24,7 +24,8 @@ from dctnet_ros.tools.bench import paper, run
 from dctnet_ros.tools.bench.cost import frame_cost
 
 
-def test_operations_agree_with_pytorchs_counter():
+def test_operations_agree_with_pytorchs_counter(monkeypatch):
+    monkeypatch.setattr(torch.onnx, "is_in_onnx_export", lambda: True)  # Sums become products.
     size, weights = Size(320, 240), resolve("default")
     network, feeds = load_network(weights), probes(size)[0]
     inputs = [torch.from_numpy(feeds[name]) for name in network.inputs]

@@ -8,29 +8,29 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from dctnet_ros.camera.calibration import Calibration
 from dctnet_ros.settings import Settings
 from dctnet_ros.simulation.demo_scene import demo_rig
-from dctnet_ros.tools.bench.pipeline import AZURE_KINECT_SIZES, HD, VGA
-from dctnet_ros.tools.replay.demo_bag import RATE_HZ, write_demo_bag
+from dctnet_ros.stream.rig import Inputs
+from dctnet_ros.tools.bench.pipeline import HD, VGA, panning
+from dctnet_ros.tools.replay.demo_bag import RATE_HZ, write_demo_bag, write_stream
 from dctnet_ros.tools.replay.run import replay
 
 _SMALL_RIG = VGA, (160, 120)
 _UNHURRIED_HZ = 4
 
 
-def time_node(settings: Settings, on_gpu: bool, seconds: float) -> dict[str, Any]:
-    """By size. The large one is played slowly, to one core."""
+def time_node(
+    settings: Settings, on_gpu: bool, seconds: float, frame: Inputs, rig: Calibration
+) -> dict[str, Any]:
+    """By size. The large one is `frame` as it pans, played slowly and to one core."""
     if not find_spec("rclpy"):
         raise ModuleNotFoundError("there is no ROS 2")
     with TemporaryDirectory() as scratch:
         small, large = Path(scratch, "small"), Path(scratch, "large")
         write_demo_bag(small, demo_rig(*_SMALL_RIG), _frames(seconds, RATE_HZ), with_truth=False)
-        write_demo_bag(
-            large,
-            demo_rig(*AZURE_KINECT_SIZES),
-            _frames(4 * seconds, _UNHURRIED_HZ),
-            with_truth=False,
-        )
+        views = panning(frame)
+        write_stream(large, rig, _frames(4 * seconds, _UNHURRIED_HZ), lambda _: next(views)[:2])
         replay(small, settings, scored=False)  # Warms the caches of compiled code.
         with _one_core():
             slow = replay(large, settings, rate=_UNHURRIED_HZ / RATE_HZ, scored=False)

@@ -49,7 +49,7 @@ def simulated_azure_kinect() -> Inputs:
 
 def time_stream(upsample: Upsampler, frame: Inputs, seconds: float) -> dict[str, Any]:
     """With every stage on. The stage `infer` includes the copies to and from a GPU."""
-    calls, stages = _panning(frame), []
+    calls, stages = panning(frame), []
     upsample.reset()
     for _ in range(_SETTLING_FRAMES):
         upsample(*next(calls))
@@ -83,7 +83,7 @@ def time_register_depth(frame: Inputs, rig: Calibration, seconds: float) -> floa
     return median_ms(lambda: peer(*arguments, depthDilation=True), seconds)
 
 
-def _panning(frame: Inputs) -> Iterator[tuple[Any, ...]]:
+def panning(frame: Inputs) -> Iterator[tuple[Any, ...]]:
     """The arguments of endless calls. The frame slides to and fro, so there is motion to follow."""
     rig = frame.calibration or Calibration.registered(assumed_lens(*frame.rgb.shape[1::-1]))
     views = [

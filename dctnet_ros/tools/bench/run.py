@@ -89,14 +89,19 @@ class Bench:
             peer = f"paper-x4 in {paper['runtime']}"
             self._compare(work, ours_ms, peer, paper["ms"], weights=paper["weights"])
 
-    def node(self, with_peers: bool) -> None:
+    def node(self, with_peers: bool, folders: Sequence[Path] = ()) -> None:
+        """At 1280x720, on the first of `folders` that is such a camera, or else a simulated one."""
         with self._part("the node"):
-            node = self.figures["node"] = time_node(
-                self._settings, self.figures["on_gpu"], self._seconds
+            frame, rig = next(
+                (frame, frame.calibration)
+                for frame in (*map(self._first_frame, folders), pipeline.simulated_azure_kinect())
+                if frame.calibration and frame.calibration.t.any() and frame.rgb.shape[1::-1] == HD
             )
-            frame, own_ms = pipeline.simulated_azure_kinect(), node[str(HD)]["own_cpu_ms"]
-            if with_peers and own_ms and frame.calibration:
-                peer_ms = pipeline.time_register_depth(frame, frame.calibration, self._seconds / 2)
+            node = self.figures["node"] = time_node(
+                self._settings, self.figures["on_gpu"], self._seconds, frame, rig
+            )
+            if with_peers and (own_ms := node[str(HD)]["own_cpu_ms"]):
+                peer_ms = pipeline.time_register_depth(frame, rig, self._seconds / 2)
                 work = f"The node's CPU time at {HD}, without the network"
                 self._compare(work, own_ms, "cv2.registerDepth", peer_ms)
 
