@@ -6,11 +6,11 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from backports import zstd
 from node.scene import COLOR, TOF, Lens, assert_shows_scene, image, millimetres, zstd_image
 
 from dctnet_ros.camera.arrays import to_metres
 from dctnet_ros.camera.codecs import decode_color, decode_depth
+from dctnet_ros.camera.compression import zstd
 from dctnet_ros.errors import InputError
 from dctnet_ros.registration.registrar import Registrar
 from dctnet_ros.settings import Settings
