@@ -23,6 +23,8 @@ _KEYFRAMES, _PATIENCE_KEYFRAMES = 12, 8
 _SIZEABLE = 0.45
 _TO_START = 2.5, _SIZEABLE
 _TO_IMPROVE = 2.0, 0.15
+_PLAIN = 0.7
+"""A smaller first correction needs two fits in a row, since one misjudged frame can suggest it."""
 _STILL_CAUTION = 2.1, 1.5
 """A still camera repeats each coincidence in every frame, so it needs this much more of each."""
 _MAX_BLIND = 0.7
@@ -60,6 +62,7 @@ class Aligner:
         """What that evidence asked for, even if it was too large to apply."""
         self._evidence, self._rounds = Evidence(most=_KEYFRAMES), 0
         self._last_credible: Floats | None = None
+        self._was_offset = False
         self._work: Generator[None, None, None] | None = None
         self._pieces_earned, self._eager_pieces = 0.0, _EAGER_PIECES
 
@@ -101,6 +104,11 @@ class Aligner:
         if fit.blind > _MAX_BLIND and self._rounds < _PATIENCE_KEYFRAMES:
             return
         verdict = judge(fit, self.correction)
+        is_seconded, self._was_offset = self._was_offset, verdict == "offset"
+        is_first = verdict == "offset" and not self.correction.any()
+        if is_first and fit.moved < _PLAIN and not is_seconded:
+            self._eager_pieces = _EAGER_PIECES
+            return
         # A new correction rests on a few keyframes, so each fit that has more replaces it.
         is_settling = self._eager_pieces > 0 and self.correction.any()
         if verdict == "offset" and fit.moved >= _SIZEABLE:

@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 import pytest
+from camera import raycast
 from motion.films import PERSON, RIG, film, play, real_frames, room, still, turned, wrong_share
 
 from dctnet_ros import Upsampler
@@ -10,7 +11,7 @@ from dctnet_ros.motion import fusion, hindsight, history, matching, probes, pyra
 from dctnet_ros.registration import color_edges, edge_fit, footprints, outlines
 from dctnet_ros.registration.alignment import measure_alignment
 from dctnet_ros.registration.follower import rehearse
-from dctnet_ros.simulation.moving_scene import Sway
+from dctnet_ros.simulation.moving_scene import Solid, Sway
 
 QUARTER_SAMPLE_DEG = np.degrees(0.25 / RIG.depth.focal_px)
 EVERY_THIRD = range(0, 60, 3)
@@ -88,6 +89,15 @@ def test_a_right_calibration_is_left_alone(shots):
         for frame in play(case):
             assert rotation_deg(frame) == [0, 0, 0], name
             assert (frame.stream.clock_offset_s, frame.stream.problems) == (0, []), name
+
+
+def test_people_who_mislead_the_tracker_bring_no_correction():
+    color = raycast.lens(640, 480, 525)
+    vga = raycast.rig(color.scaled(160, 120), color, t=(-0.032, 0, 0))
+    slow = Solid((-0.3, 0.2, 1.3), (0.15, 0.9, 0.1), (120, 120, 120), 0.3, (0.15, 0, 0))
+    shots = film([*room(2), PERSON, slow], Sway(), 16, sensor=None, calibration=vga)
+    for frame in play(shots, calibration=vga):
+        assert (rotation_deg(frame), frame.stream.clock_offset_s) == ([0, 0, 0], 0)
 
 
 def test_nothing_is_compiled_once_a_stream_has_begun(shots):
