@@ -106,14 +106,16 @@ def test_gain_zero_ignores_colour_and_gain_one_uses_it(upsample):
 
 @pytest.mark.parametrize("scale", [0.03, 20])
 def test_the_answer_scales_with_distance(upsample, scale):
-    """Exactly in fp32. In 8 bits, the rounding falls differently, which must cost no accuracy."""
-    rgb, depth_m, truth_m = measured_scene(1)
-    exact = Upsampler(backend="onnxruntime")
+    """Exactly in fp32. In 8 bits, the rounding falls differently, which must cost little."""
+    exact, errors_m = Upsampler(backend="onnxruntime"), np.zeros(2)
     exact.backend.precision = "fp32"
+    rgb, depth_m, _ = measured_scene(1)
     near_m, far_m = (exact(rgb, depth_m * np.float32(s)).depth_m / s for s in (1, scale))
     assert np.isclose(near_m, far_m, rtol=1e-4, equal_nan=True).mean() > 0.999
-    rounded_m = upsample(rgb, depth_m * np.float32(scale)).depth_m / scale
-    assert np.nanmean(np.abs(rounded_m - truth_m)) < 1.03 * np.nanmean(np.abs(near_m - truth_m))
+    for rgb, depth_m, truth_m in map(measured_scene, range(8)):
+        rounded_m = upsample(rgb, depth_m * np.float32(scale)).depth_m / scale
+        errors_m += [np.nanmean(abs(z - truth_m)) for z in (rounded_m, exact(rgb, depth_m).depth_m)]
+    assert errors_m[0] < 1.03 * errors_m[1]
 
 
 def test_a_later_call_leaves_a_result_alone(upsample):
