@@ -1,15 +1,18 @@
 """ONNX Runtime on the CPU: the back end without a GPU, and the reference for those with one."""
 
+from itertools import chain, starmap
+
 import numpy as np
 import onnxruntime
 
 from dctnet_ros.model.signature import Answer, GraphInputs
 from dctnet_ros.parallel import in_bands, thread_count
+from dctnet_ros.registration.holes import Depth
 from dctnet_ros.registration.resampling import WHOLE, Window
 from dctnet_ros.runtime.backend import Feeds, FixedSizeBackend, Runner, Size
 from dctnet_ros.runtime.engine_graph import engine_graph
 from dctnet_ros.runtime.graph import CPU, Graph, options_for
-from dctnet_ros.runtime.tiles import cut
+from dctnet_ros.runtime.tiles import Span, cut, fade_seams
 
 
 class OnnxBackend(FixedSizeBackend):
@@ -43,13 +46,15 @@ class OnnxBackend(FixedSizeBackend):
         ):
             answer.refined_m[outside], answer.confidence[outside] = inputs.depth_m[outside], 0
 
-        def answer_tiles(start: int, stop: int) -> None:
-            for rows, columns in tiles[start:stop]:
-                part = self._answer(inputs.cropped((rows.seen, columns.seen)), size)
-                for whole, image in zip(answer, part, strict=True):
-                    whole[rows.answered, columns.answered] = image[rows.kept, columns.kept]
+        def answer_tile(rows: Span, columns: Span) -> Depth:
+            part = self._answer(inputs.cropped((rows.seen, columns.seen)), size)
+            for whole, image in zip(answer, part, strict=True):
+                whole[rows.answered, columns.answered] = image[rows.kept, columns.kept]
+            return part.refined_m
 
-        in_bands(answer_tiles, len(tiles))
+        bands = in_bands(lambda *ends: list(starmap(answer_tile, tiles[slice(*ends)])), len(tiles))
+        for tile_m, tile in zip(chain(*bands), tiles, strict=True):
+            fade_seams(answer.refined_m, tile_m, *tile)
         return answer
 
     def _compile(self, size: Size) -> Runner:

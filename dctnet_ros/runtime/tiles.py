@@ -12,6 +12,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from dctnet_ros.registration.holes import Depth
 from dctnet_ros.registration.resampling import Window
 
 _LEAST_PIXELS, _MOST_PIXELS = 100_000, 500_000
@@ -19,6 +20,8 @@ _LEAST_PIXELS, _MOST_PIXELS = 100_000, 500_000
 _LEAST_SIDE = 160
 """A narrower tile would be nearly all margin."""
 _MOST_ACROSS = 32
+_FADE_PX = 16
+_ONE_SURFACE = 0.03
 
 
 class Span(NamedTuple):
@@ -47,6 +50,19 @@ def cut(
         for ends, side, whole in zip(wanted, sides, measured.shape, strict=True)
     )
     return list(product(rows, columns))
+
+
+def fade_seams(whole_m: Depth, tile_m: Depth, rows: Span, columns: Span) -> None:
+    """Leads over to a tile's answer from its earlier neighbours', where both show one surface."""
+    for span, along, whole, tile in (
+        (rows, columns, whole_m, tile_m),
+        (columns, rows, whole_m.T, tile_m.T),
+    ):
+        if width := min(span.kept.start, _FADE_PX):
+            before = whole[span.answered.start - width : span.answered.start, along.answered]
+            change = tile[span.kept.start - width : span.kept.start, along.kept] - before
+            ramp = np.linspace(0, 1, width + 2, dtype=np.float32)[1:-1, None]
+            before += change * ramp * (np.abs(change) < _ONE_SURFACE * before)
 
 
 @lru_cache(maxsize=4)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from dctnet_ros.registration.resampling import WHOLE
-from dctnet_ros.runtime.tiles import cut
+from dctnet_ros.runtime.tiles import cut, fade_seams
 
 MARGIN, MULTIPLE = 32, 16
 
@@ -43,3 +43,14 @@ def test_the_size_of_a_tile_does_not_depend_on_the_frame():
 
 def test_a_frame_without_measurements_still_has_a_tile():
     assert len(cut(np.zeros((720, 1280), np.uint8), WHOLE, MARGIN, MULTIPLE)) == 1
+
+
+@pytest.mark.parametrize("shape", [(400, 650), (650, 400)])
+@pytest.mark.parametrize(("later_m", "steps"), [(2.02, 17), (3.0, 1)])
+def test_a_seam_fades_on_one_surface_but_never_between_two(shape, later_m, steps):
+    whole_m = np.full(shape, 2, np.float32)
+    _, (rows, columns) = cut(np.ones(shape, np.uint8), WHOLE, MARGIN, MULTIPLE)
+    whole_m[rows.answered, columns.answered] = later_m
+    fade_seams(whole_m, np.full(shape, later_m, np.float32), rows, columns)
+    steepest_m = max(np.abs(np.diff(whole_m, axis=axis)).max() for axis in (0, 1))
+    assert steepest_m == pytest.approx((later_m - 2) / steps, rel=0.01)
