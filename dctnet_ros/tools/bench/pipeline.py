@@ -31,6 +31,8 @@ _PERIOD_S, _DEPTH_LATER_S = 1 / 30, 0.005
 _PAN_STEPS = (0, 1, 2, 3, 4, 3, 2, 1)
 _PAN_RAD = np.radians(15) * _PERIOD_S
 _SETTLING_FRAMES = 8
+_SETTLING_S = 3.0
+"""Self-alignment works harder at the start of a stream."""
 
 
 def simulated_frame(size: Size, magnification: float = 4) -> Inputs:
@@ -53,6 +55,7 @@ def time_stream(upsample: Upsampler, frame: Inputs, seconds: float) -> dict[str,
     upsample.reset()
     for _ in range(_SETTLING_FRAMES):
         upsample(*next(calls))
+    durations_ms(lambda: upsample(*next(calls)), min(seconds, _SETTLING_S))
     durations = durations_ms(lambda: stages.append(upsample(*next(calls)).stage_ms), seconds)
     return {
         "runs": len(durations),
