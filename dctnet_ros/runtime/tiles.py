@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from dctnet_ros.registration.holes import Depth
 from dctnet_ros.registration.resampling import Window
 
-_LEAST_PIXELS, _MOST_PIXELS = 100_000, 500_000
+_LEAST_PIXELS, _MOST_PIXELS = 100_000, 260_000
 """A window smaller than the first stays whole, and no tile is larger than the second."""
 _LEAST_SIDE = 160
 """A narrower tile would be nearly all margin."""
