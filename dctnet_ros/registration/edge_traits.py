@@ -13,6 +13,8 @@ _EDGE = 0.04
 _NOISE_WIDTHS = 5
 _REACH = 2
 """Steps to either side of an edge that are looked at."""
+_UNABATED = 0.9
+"""An edge's outermost steps are lower than this share of its steepest."""
 _LINES = 96
 _FLAT_LEVELS = 4
 """A change of colour this small from pixel to pixel is the camera's noise."""
@@ -72,6 +74,13 @@ def _add_edge(
             return
         total += change
     if steepest < total / (2 * _REACH):  # It is a slope.
+        return
+    rise = line[x] - line[x - 1]
+    leading, trailing = (
+        line[x - 1 - (_REACH - 1) * step] - first,
+        last - line[x + (_REACH - 1) * step],
+    )
+    if max(leading / rise, trailing / rise) > _UNABATED:  # A slope begins or ends here.
         return
     on_edge = before = after = 0.0
     for offset in range(-_REACH * step - step // 2, _REACH * step + step // 2 + 1):

@@ -80,6 +80,14 @@ def _add_thin_obstacle(rng: Rng, low_m: Image, truth_m: Image) -> Image:
     return on_line
 
 
+def _add_steep_slope(rng: Rng, truth_m: Image, magnification: float) -> None:
+    """A band seen at a grazing angle, which must not be taken for a blurred edge."""
+    down, across = offset(rng, 1) if chance(rng, 0.5) else ((0, 1), (1, 0))[rng.integers(2)]
+    rows, columns = np.indices(truth_m.shape) - rng.uniform(0.3, 0.7) * len(truth_m)
+    samples = (down * rows + across * columns) / magnification
+    truth_m *= 1 + log_uniform(rng, 0.03, 0.4) * samples.clip(0, rng.uniform(5, 16))
+
+
 def _measure(
     rng: Rng, rgb: Image, truth_m: Image, scale: float, doubt: float
 ) -> tuple[Image, Noise]:
@@ -124,7 +132,10 @@ def sensor_sample(rng: Rng, rgb: Image, truth_m: Image, size: int) -> Sample:
     gain = _draw_gain(rng)
     doubt = float(np.clip((gain - 1) / 1.5, 0, 1))
     truth_m = truth_m.copy()
-    low_m, noise = _measure(rng, rgb, truth_m, _draw_magnification(rng), doubt)
+    scale = _draw_magnification(rng)
+    if chance(rng, 0.08):
+        _add_steep_slope(rng, truth_m, scale)
+    low_m, noise = _measure(rng, rgb, truth_m, scale, doubt)
     obstacle = _add_thin_obstacle(rng, low_m, truth_m) if chance(rng, 0.07) else None
     sensor_m = resample(low_m, truth_m.shape)
     magnification = len(truth_m) / len(low_m)

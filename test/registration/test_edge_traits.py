@@ -22,3 +22,12 @@ def test_sharp_fat_and_blurred_edges_are_told_apart(turns):
     assert traits(fattened_px=4, turns=turns) == pytest.approx((1, 0, 1), abs=0.03)
     # A Gaussian of one sensor pixel puts 40 % of a step into its middle pixel.
     assert traits(blur=1, turns=turns).edge_sharpness == pytest.approx(0.4, abs=0.02)
+
+
+@pytest.mark.parametrize("turns", range(4))
+def test_the_foot_of_a_steep_slope_is_no_blurred_edge(turns):
+    wall_m = np.ones((200, 200), np.float32)
+    slope_m = wall_m + np.arange(-25, 25, dtype=np.float32).clip(0).repeat(4) / 4
+    rgb = np.zeros((200, 200, 3), np.uint8)
+    found, usual = (edge_traits(rgb, np.rot90(z, turns).copy(), 4, 0) for z in (slope_m, wall_m))
+    assert found == usual
