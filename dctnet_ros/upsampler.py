@@ -111,22 +111,22 @@ class Upsampler:
     ) -> Prepared:
         """The first half of a call. One thread may prepare a frame while another refines."""
         watch = _Stopwatch({})
-        raw = capture = self._registrar.capture(rgb, depth, calibration)
+        capture = self._registrar.capture(rgb, depth, calibration)
         watch.lap("register")
-        motion = report = moment = None
+        motion = fused = report = moment = None
         if stamps_s is not None and capture.plan.rig:
             follower = self._follower_of(capture.plan.rig)
             follower.track(capture, _checked_stamps(stamps_s))
             watch.lap("track")
             motion = follower.align(self.auto_align)
             watch.lap("align")
-            capture = follower.fuse(capture, self.temporal)
+            fused = follower.fuse(capture, self.temporal)
             watch.lap("fuse")
             report, moment = follower.report(), follower.moment
-        pair = register(capture, motion)
+        pair = register(capture, motion, fused)
         filled = fill_holes(pair.depth_m)
         watch.lap("register")
-        unfused = partial(register, raw, motion)
+        unfused = partial(register, capture, motion)
         return Prepared(pair, filled, watch.stage_ms, report, unfused, moment)
 
     def refine(

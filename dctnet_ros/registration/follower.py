@@ -7,7 +7,7 @@ import numpy as np
 
 from dctnet_ros.camera.calibration import Calibration
 from dctnet_ros.camera.lens import Camera, Floats
-from dctnet_ros.motion.fusion import Fusion
+from dctnet_ros.motion.fusion import Fused, Fusion
 from dctnet_ros.motion.hindsight import Answered, Moment
 from dctnet_ros.motion.pyramid import thumbnail
 from dctnet_ros.motion.report import StreamReport
@@ -52,17 +52,16 @@ class Follower:
         gap = motion.gap(correction[CLOCK]) if motion else np.zeros(6)
         return gap + np.pad(correction[:CLOCK], (0, 3))
 
-    def fuse(self, capture: Capture, is_on: bool) -> Capture:
+    def fuse(self, capture: Capture, is_on: bool) -> Fused | None:
         assert self._view
         motion = self._view.motion if self._fusion else None
         self._fusion = (self._fusion or Fusion(self.rig.depth)) if is_on else None
         if not self._fusion:
             self.moment = None
-            return capture
+            return None
         step, pose = (motion.step, motion.color_pose(self.rig)) if motion else (None, None)
         self.moment = Moment(self._depth_stamp_s, self.moment, pose)
-        depth_m, noise_left = self._fusion(capture.depth_m, step, capture.noise)
-        return capture._replace(depth_m=depth_m, noise_left=noise_left)
+        return self._fusion(capture.depth_m, step, capture.noise)
 
     def report(self) -> StreamReport:
         assert self._view

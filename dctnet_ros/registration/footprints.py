@@ -49,7 +49,8 @@ def draw(
 ) -> Reals:
     """Draw these rows. Returns the N×3 (u, v, z) samples whose footprints cover no pixel.
 
-    `depth_m` is h×w, and `inverse` is its inverse with holes bridged and a border of UNKNOWN.
+    `depth_m` is h×w, and is what is drawn. `inverse` places it: inverse depth as it was measured,
+    with holes bridged and a border of UNKNOWN.
     `rays` is (h+1)×2×(w+1): the source's rays through the samples' corners.
     """
     width, (rows, columns), pixels = depth_m.shape[1], z_buffer.shape, z_buffer.reshape(-1)

@@ -14,6 +14,7 @@ from dctnet_ros.camera.calibration import Calibration
 from dctnet_ros.camera.lens import Camera, Floats, numbers
 from dctnet_ros.camera.noise import Noise, estimate_noise
 from dctnet_ros.errors import InputError
+from dctnet_ros.motion.fusion import Fused
 from dctnet_ros.registration.reprojection import Reprojection
 from dctnet_ros.registration.resampling import WHOLE, Resampling, Size, Window
 
@@ -51,7 +52,6 @@ class Capture(NamedTuple):
     depth_m: NDArray[np.float32]
     noise: Noise
     plan: "Plan"
-    noise_left: float = 1.0
 
 
 class Registrar:
@@ -94,19 +94,27 @@ def checked_offset(depth_offset_px: tuple[float, float]) -> tuple[float, float]:
     return float(offset_px[0]), float(offset_px[1])
 
 
-def register(capture: Capture, motion: Floats | None = None) -> RegisteredPair:
-    """`motion` takes the depth camera from where its calibration has it to where it was."""
+def register(
+    capture: Capture, motion: Floats | None = None, fused: Fused | None = None
+) -> RegisteredPair:
+    """`motion` takes the depth camera from where its calibration has it to where it was.
+
+    `fused` gives the samples other values, but each still lands where it was measured.
+    """
     plan = capture.plan
+    values_m, noise_left = fused or (capture.depth_m, 1.0)
     rgb = resized(capture.rgb, plan.size)
     if plan.rectify:
         rgb = plan.rectify(rgb)
-    placed_m, in_view = (
-        plan.reprojection(capture.depth_m, motion)
-        if motion is not None and plan.reprojection.shows(motion, capture.depth_m)
-        else plan.place(capture.depth_m)
-    )
+    in_view: NDArray[np.bool_] | None
+    if motion is not None and plan.reprojection.shows(motion, capture.depth_m):
+        placed_m, in_view = plan.reprojection(capture.depth_m, values_m, motion)
+    elif isinstance(plan.place, Reprojection):
+        placed_m, in_view = plan.place(capture.depth_m, values_m)
+    else:
+        placed_m, in_view = plan.place(values_m)
     magnification, window = plan.place.magnification, plan.place.window
-    noise = capture.noise, capture.noise_left
+    noise = capture.noise, noise_left
     return RegisteredPair(rgb, placed_m, magnification, in_view, plan.camera, *noise, window)
 
 

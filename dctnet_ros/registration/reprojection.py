@@ -41,16 +41,19 @@ class Reprojection:
         corners = source.unproject(pixel_grid(source.width + 1, source.height + 1) - 0.5)
         self._corner_rays = np.ascontiguousarray(np.moveaxis(corners, 2, 1), np.float32)
         walls = (np.full((source.height, source.width), z, "f4") for z in _WALLS_M)
-        far, ordinary, near = (self._draw(wall_m, R, t) != EMPTY for wall_m in walls)
+        far, ordinary, near = (self._draw(wall_m, wall_m, R, t) != EMPTY for wall_m in walls)
         self._always_in_view = far & near
         self.window = _around(far | ordinary, round(_WINDOW_MARGIN_RAD * target.focal_px))
 
     def __call__(
-        self, depth_m: NDArray[np.float32], motion: Floats = _AT_REST
-    ) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
-        """Depth on the target's grid, and where it is in view. `motion` moves the source."""
+        self, depth_m: Reals, values_m: Reals, motion: Floats = _AT_REST
+    ) -> tuple[Reals, NDArray[np.bool_]]:
+        """`values_m` on the target's grid, and where it is in view.
+
+        `depth_m` and `motion`, which moves the source, decide where each value lands.
+        """
         R, t = self._R @ rotation_matrix(motion[:3]), self._t + self._R @ motion[3:]
-        keys = self._draw(depth_m, R, t)
+        keys = self._draw(depth_m, values_m, R, t)
         tilt_px, pan_px, _ = self._target.focal_px * (self._R @ motion[:3])
         in_view = _shifted(self._always_in_view, round(pan_px), -round(tilt_px))
         _resolve(keys.reshape(-1), in_view.reshape(-1))
@@ -62,7 +65,7 @@ class Reprojection:
         angle = np.linalg.norm(motion[:3]) + np.linalg.norm(motion[3:]) / nearest_m
         return bool(angle * self._target.focal_px > _UNSEEN_PX)
 
-    def _draw(self, depth_m: NDArray[np.float32], R: Floats, t: Floats) -> NDArray[np.int32]:
+    def _draw(self, depth_m: Reals, values_m: Reals, R: Floats, t: Floats) -> Ints:
         baseline_m = max(float(np.linalg.norm(t)), 1e-9)
         view = footprints.Viewpoint(
             R=tuple(R.ravel().astype(np.float32)),
@@ -78,7 +81,7 @@ class Reprojection:
         else:
             inverse = _bridged_inverse(depth_m, too_close)
 
-        scene = depth_m, inverse, self._corner_rays, view
+        scene = values_m, inverse, self._corner_rays, view
         first, *others = in_bands(self._draw_layer, len(depth_m), scene, most=self._layers)
         keys, rows, missed = first
         keys[: rows.start] = keys[rows.stop :] = EMPTY

@@ -43,6 +43,15 @@ def test_noise_falls_while_the_camera_moves():
     assert last.pair.noise_left == pytest.approx(after / before, abs=0.15)
 
 
+def test_fusion_moves_no_outline_so_every_measurement_is_still_shown():
+    upsample = Upsampler()
+    for frame in play(film(room(), Sway(), 10))[1:]:
+        measured = frame.unfused()
+        assert_array_equal(np.isnan(frame.pair.depth_m), np.isnan(measured.depth_m))
+        assert np.nanmax(abs(frame.pair.depth_m / measured.depth_m - 1)) < 0.015
+        assert erased(upsample.refine(frame).depth_m, measured) == 0
+
+
 def test_a_precise_sensors_samples_stay_within_the_guards_margin():
     depths_m = sensed([wall()] * 8, 0.005)
     assert np.abs(fused(depths_m)[-1].depth_m / depths_m[-1] - 1).max() < 0.00701
