@@ -74,6 +74,7 @@ class Upsampler:
         depth_offset_px: tuple[float, float] = (0.0, 0.0),
         temporal: bool = True,
         auto_align: bool = True,
+        full_detail: bool = False,
         fill_reach: float = Limits.fill_reach,
         min_confidence: float = Limits.min_confidence,
         min_range_m: float = Limits.min_range_m,
@@ -82,6 +83,7 @@ class Upsampler:
         self.dense = dense
         self.temporal = temporal
         self.auto_align = auto_align
+        self.full_detail = full_detail
         self.limits = Limits(fill_reach, min_confidence, min_range_m, max_range_m)
         self._registrar = Registrar(output_scale, rectify_output, depth_offset_px)
         self._follower: Follower | None = None
@@ -146,12 +148,13 @@ class Upsampler:
                 watch.lap("infer")
                 frame, sensed = Answered(*answer, inputs.rgb), (inputs.depth_m, inputs.measured)
                 view = pair.camera, inputs.magnification
-                options = self.backend, lambda_gain, self.dense
-                answer = Answer(*prepared.moment.settle(frame, *sensed, *view, options))
+                made_with = self.backend, lambda_gain, self.dense
+                answer = Answer(*prepared.moment.settle(frame, *sensed, *view, made_with))
                 watch.lap("fuse")
             return answer
 
-        answer = infer(self.backend, pair, prepared.filled, lambda_gain, self.dense, with_hindsight)
+        options = lambda_gain, self.dense, self.full_detail
+        answer = infer(self.backend, pair, prepared.filled, *options, with_hindsight)
         watch.lap("infer")
         depth_m, labels, confidence = guard(
             answer, pair, prepared.filled, self.limits, self.dense, uses_colour=lambda_gain > 0

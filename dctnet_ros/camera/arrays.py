@@ -114,6 +114,13 @@ def _gather(
                 line[x] = samples[columns[x]]
 
 
+def read_only(rgb: NDArray[np.uint8] | None) -> NDArray[np.uint8]:
+    """One type for every image, so that a kernel is compiled once. None gives an empty image."""
+    view = np.zeros((0, 0, 3), np.uint8) if rgb is None else rgb.view()
+    view.flags.writeable = False
+    return view
+
+
 def resized(rgb: NDArray[Any], size: tuple[int, int]) -> NDArray[Any]:
     """Halving first keeps it free of aliasing: OpenCV's area filter is slow at other ratios."""
     while rgb.shape[1] >= 2 * size[0] and rgb.shape[0] >= 2 * size[1]:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from dctnet_ros.camera.arrays import read_only
 from dctnet_ros.guard.cliffs import ease_cliffs
 from dctnet_ros.guard.erased import found_within, restore_erased
 from dctnet_ros.guard.filling import fill, fill_farther
@@ -53,8 +54,7 @@ def guard(
     kinds = filled.measured if dense else survey(sensor_m, filled.measured, resolution)
     shape, in_hole = sensor_m.shape, FILLED if dense and not filled.is_empty else NO_DATA
     output = Guarded(np.empty(shape, Real), np.empty(shape, np.uint8), np.empty(shape, Real))
-    rgb = pair.rgb.view()
-    rgb.flags.writeable = False  # Else a read-only image would compile the kernels a second time.
+    rgb = read_only(pair.rgb)
     evidence = answer, rgb, sensor_m, kinds, resolution
 
     def judge(rows: slice) -> tuple[Pixels, Pixels]:

@@ -23,7 +23,7 @@ from dctnet_ros.settings.rules import Count, Number, OneOf
 # These need a new model, engine or subscription. The others apply from the next frame on.
 _FIXED = re.compile(
     r"camera|model|backend|output_scale|rectify_output|sync|depth_is_range"
-    r"|.*_topic|.*_transport"
+    r"|full_detail|.*_topic|.*_transport"
 )
 
 

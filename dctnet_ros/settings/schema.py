@@ -95,6 +95,7 @@ class Settings:
     depth_is_range: bool = _parameter(False, Flag(), "Depth is distance along the ray, not Z")
     temporal: bool = _parameter(True, Flag(), "Fuse depth with that of earlier frames")
     auto_align: bool = _parameter(True, Flag(), "Correct the rotation that the calibration misses")
+    full_detail: bool = _parameter(False, Flag(), "Never halve a large frame to spare the CPU")
     fill_reach: float = _parameter(
         Limits.fill_reach, Number(0.0, MAX_FILL_REACH), "How many sensor pixels into a hole to fill"
     )
@@ -196,6 +197,7 @@ class Settings:
             depth_offset_px=self.depth_offset_px,
             temporal=self.temporal,
             auto_align=self.auto_align,
+            full_detail=self.full_detail,
             **asdict(self.limits()),
         )
 

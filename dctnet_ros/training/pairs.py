@@ -5,12 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from dctnet_ros.camera.arrays import is_known, resample, resized
+from dctnet_ros.camera.arrays import is_known, resample
 from dctnet_ros.errors import InputError
 from dctnet_ros.model.signature import Contract
 from dctnet_ros.recordings import FolderSource, Frame
+from dctnet_ros.registration.holes import fill_holes
 from dctnet_ros.registration.registrar import Registrar
-from dctnet_ros.runtime.inference import grid_shape
+from dctnet_ros.runtime.inference import frame_inputs
 from dctnet_ros.settings import Settings
 from dctnet_ros.simulation.fields import Rng
 from dctnet_ros.training.batches import SAMPLES_PER_SCENE, SampleSource
@@ -34,15 +35,14 @@ class _Reader:
         loaded = self._source.load_frame(frame)
         pair, truth_m = self._register(*loaded.inputs), loaded.truth_m
         assert truth_m is not None
-        shape = grid_shape(self._contract, pair.depth_m.shape, pair.magnification)
-        if min(shape) < self._crop_px:
-            raise InputError(f"it is smaller than the crop of {self._crop_px} px: lower --crop")
         if not (is_known(truth_m).any() and is_known(pair.depth_m).any()):
             raise InputError("its depth or its truth is empty")
-        sensor_m, truth_m = resample(pair.depth_m, shape), resample(truth_m, shape)
-        magnification = pair.magnification * shape[0] / len(pair.depth_m)
-        rgb = resized(pair.rgb, (shape[1], shape[0]))
-        return make_sample(rgb, sensor_m, truth_m, pair.noise, magnification, 1)
+        inputs = frame_inputs(self._contract, pair, fill_holes(pair.depth_m), 1, dense=True)
+        if min(inputs.depth_m.shape) < self._crop_px:
+            raise InputError(f"it is smaller than the crop of {self._crop_px} px: lower --crop")
+        sensor_m = np.where(inputs.measured, inputs.depth_m, np.nan)
+        truth_m = resample(truth_m, sensor_m.shape)
+        return make_sample(inputs.rgb, sensor_m, truth_m, pair.noise, inputs.magnification, 1)
 
     def samples(self, frames: list[Frame], rng: Rng) -> list[Sample]:
         whole = self.read(frames[rng.integers(len(frames))])

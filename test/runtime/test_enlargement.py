@@ -27,6 +27,11 @@ def test_a_slope_stays_a_slope():
     np.testing.assert_allclose(np.diff(large_m[:, 1:-1]), 0.01 / 3, rtol=1e-3)
 
 
+def test_a_steep_slope_is_no_row_of_cliffs():
+    large_m = enlarged_m(np.tile(2 + 0.3 * np.arange(10), (4, 1)), (12, 30))
+    np.testing.assert_allclose(np.diff(large_m[:, 4:-5]), 0.1, rtol=1e-3)
+
+
 def test_a_dense_answer_blends():
     assert enlarged_m(np.array([[1, 3], [1, 3]]), (3, 3), blend=True)[1, 1] == 2
 
