@@ -37,12 +37,14 @@ def squared(reach_px: float) -> np.uint16:
 def fill_holes(depth_m: Depth) -> Filled:
     """Ties go to the left, then to the top."""
     depth_m = np.ascontiguousarray(depth_m)
-    filled_m, measured, steps = _find_nearest_rows(depth_m)
+    filled_m, measured = np.empty_like(depth_m), np.empty(depth_m.shape, np.uint8)
+    steps, bands = np.empty(depth_m.shape, np.int16), depth_m.size // PIXELS_A_BAND
+    in_bands(_find_nearest_rows, depth_m.shape[1], depth_m, filled_m, measured, steps, most=bands)
     squared_px = steps.view(np.uint16)
     columns = np.flatnonzero(steps[0] >= -_NO_ROW)
     if columns.size:
         scene = columns[0], columns[-1] + 1, measured, depth_m, filled_m, steps
-        in_bands(_fill_rows, len(steps), *scene, most=steps.size // PIXELS_A_BAND)
+        in_bands(_fill_rows, len(steps), *scene, most=bands)
     else:
         filled_m[:], squared_px[:] = 1, FAR_SQUARED_PX
     return Filled(filled_m, measured, squared_px, is_empty=not columns.size)
@@ -55,23 +57,29 @@ def fill_nearest(depth_m: Depth) -> Depth:
 
 
 @compiled
-def _find_nearest_rows(depth_m: Depth) -> tuple[Depth, NDArray[np.uint8], NDArray[np.int16]]:
-    """A copy, where it is known, and how many rows away each column's nearest known pixel is."""
-    height, width = shape = depth_m.shape
-    copy_m, measured = np.empty(shape, np.float32), np.empty(shape, np.uint8)
-    steps, carried = np.empty(shape, np.int16), np.full(width, -_NO_ROW, np.int16)
-    for y in range(height):
-        for x in range(width):
-            z, through_above = depth_m[y, x], np.int16(carried[x] - 1)
-            copy_m[y, x] = z
-            measured[y, x] = known = (z > _NEAREST_M) & (z < _FARTHEST_M)
-            steps[y, x] = carried[x] = np.int16(0) if known else through_above
-    for y in range(height - 2, -1, -1):
-        line = steps[y]
-        for x in range(width):
+def _find_nearest_rows(
+    left: int,
+    right: int,
+    depth_m: Depth,
+    copy_m: Depth,
+    measured: NDArray[np.uint8],
+    steps: NDArray[np.int16],
+) -> None:
+    """Writes a copy, where it is known, and how many rows away the nearest known pixel is."""
+    carried = np.full(right - left, -_NO_ROW, np.int16)
+    for y in range(len(depth_m)):
+        depths_m, copies_m = depth_m[y, left:], copy_m[y, left:]
+        flags, line = measured[y, left:], steps[y, left:]
+        for x in range(carried.size):
+            z, through_above = depths_m[x], np.int16(carried[x] - 1)
+            copies_m[x] = z
+            flags[x] = known = (z > _NEAREST_M) & (z < _FARTHEST_M)
+            line[x] = carried[x] = np.int16(0) if known else through_above
+    for y in range(len(depth_m) - 2, -1, -1):
+        line = steps[y, left:]
+        for x in range(carried.size):
             own, through_below = line[x], np.int16(carried[x] + 1)
             line[x] = carried[x] = through_below if abs(through_below) < abs(own) else own
-    return copy_m, measured, steps
 
 
 @compiled

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple, Protocol
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -124,6 +125,7 @@ def as_feeds(inputs: GraphInputs, size: Size) -> Feeds:
 
 def _padded(image: NDArray[Any], size: Size) -> NDArray[Any]:
     rows, columns = size.height - image.shape[0], size.width - image.shape[1]
+    image = np.ascontiguousarray(image)
     if rows or columns:
-        image = np.pad(image, [(0, rows), (0, columns), (0, 0)][: image.ndim], mode="edge")
-    return np.ascontiguousarray(image)
+        return cv2.copyMakeBorder(image, 0, rows, 0, columns, cv2.BORDER_REPLICATE)
+    return image
