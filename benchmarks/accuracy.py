@@ -6,6 +6,7 @@ FOLDER holds <name>/rgb.png and <name>/truth.png. Without it, the scenes are pro
 no training run sees. Errors are MAE over the MAE of repeating the nearest measurement.
 """
 
+import copy
 import json
 from collections.abc import Callable
 from dataclasses import replace
@@ -164,6 +165,22 @@ def confidence(upsample: Upsampler, scenes: list[Scene]) -> Figures:
     return {name: 100 * float(share) for name, share in figures.items()}
 
 
+def halved_frames(upsample: Upsampler) -> dict[str, Figures]:
+    """On procedural scenes that are large enough for a CPU to halve them."""
+    scenes = [draw_scene(np.random.default_rng([4, seed]), 800) for seed in range(4)]
+    in_full = copy.copy(upsample)
+    in_full.full_detail = True
+    sensors = {"point samples": POINT_SAMPLES, "mixed pixels": Sensor(), "grown": DEFECTS["grown"]}
+    return {
+        f"large frames, {way}": {
+            f"{name} ×{m}": against_nearest(method, scenes, replace(sensor, magnification=m))
+            for name, sensor in sensors.items()
+            for m in (1.2, 1.8)
+        }
+        for way, method in (("halved", upsample), ("full detail", in_full))
+    }
+
+
 def measure(upsample: Upsampler, scenes: list[Scene]) -> dict[str, Figures]:
     def by_gain(sensor: Sensor, colour: str = "good") -> Figures:
         return {f"gain {g}": against_nearest(upsample, scenes, sensor, g, colour) for g in GAINS}
@@ -174,6 +191,7 @@ def measure(upsample: Upsampler, scenes: list[Scene]) -> dict[str, Figures]:
             for m in MAGNIFICATIONS
         },
         "plane normals deg": {f"×{m}": plane_error_deg(upsample, m) for m in MAGNIFICATIONS},
+        **halved_frames(upsample),
         "confidence %": confidence(upsample, scenes),
         **{f"sensor {name}": by_gain(sensor) for name, sensor in DEFECTS.items()},
         **{f"colour {name}": by_gain(Sensor(), name) for name in COLOURS},

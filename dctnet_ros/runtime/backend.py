@@ -94,14 +94,14 @@ class FixedSizeBackend(ABC):
             raise BackendError(f"{self.name} gave depth that is not finite")
         return answer
 
-    def prepare(self, size: Size) -> Runner:
+    def prepare(self, size: Size, compile_at: Callable[[Size], Runner] | None = None) -> Runner:
         """Compile for a padded size, unless that is the one in use or has failed before."""
         if size in self._failures:
             raise StartError(self._failures[size])
         if size not in self._runners:
             self._runners.clear()  # Memory then holds one size's buffers, never two.
             try:
-                self._runners[size] = self._compile(size)
+                self._runners[size] = (compile_at or self._compile)(size)
             except Exception as error:
                 self._failures[size] = f"{self.name} can't start at {size}: {one_line(error)}"
                 raise StartError(self._failures[size]) from error

@@ -1,5 +1,6 @@
 """ONNX Runtime on the CPU: the back end without a GPU, and the reference for those with one."""
 
+from functools import partial
 from itertools import chain, starmap
 
 import numpy as np
@@ -26,7 +27,6 @@ class OnnxBackend(FixedSizeBackend):
         )
         self.precision = "int8" if graph.contract.allows_int8 else "fp32"
         self._graph = graph
-        self._tiles_at_once = 1
 
     def __call__(self, inputs: GraphInputs, window: Window = WHOLE) -> Answer:
         margin_px, multiple = self.contract.tile_margin_px, self.contract.size_multiple
@@ -34,8 +34,7 @@ class OnnxBackend(FixedSizeBackend):
             return super().__call__(inputs)
         tiles = cut(inputs.measured, window, margin_px, multiple)
         size = Size(*(span.seen.stop - span.seen.start for span in reversed(tiles[0])))
-        self._tiles_at_once = min(len(tiles), thread_count())
-        self.prepare(size)
+        self.prepare(size, partial(self._compile, callers=min(len(tiles), thread_count())))
         answer = Answer(np.empty_like(inputs.depth_m), np.empty_like(inputs.depth_m))
         (top, left), (bottom, right) = tiles[0], tiles[-1]
         for outside in (
@@ -57,11 +56,11 @@ class OnnxBackend(FixedSizeBackend):
             fade_seams(answer.refined_m, tile_m, *tile)
         return answer
 
-    def _compile(self, size: Size) -> Runner:
+    def _compile(self, size: Size, callers: int = 1) -> Runner:
         onnx = self._graph.onnx
         if self.precision == "int8":
             onnx = engine_graph(self._graph, size, "int8").SerializeToString()
-        return onnx_runner(onnx, size, callers=self._tiles_at_once)
+        return onnx_runner(onnx, size, callers)
 
 
 def onnx_runner(onnx: bytes, size: Size, callers: int = 1) -> Runner:

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from dctnet_ros.registration.holes import Depth
 from dctnet_ros.registration.resampling import Window
+from dctnet_ros.registration.thin import SAME_SURFACE
 
 _LEAST_PIXELS, _MOST_PIXELS = 100_000, 260_000
 """A window smaller than the first stays whole, and no tile is larger than the second."""
@@ -21,7 +22,6 @@ _LEAST_SIDE = 160
 """A narrower tile would be nearly all margin."""
 _MOST_ACROSS = 32
 _FADE_PX = 16
-_ONE_SURFACE = 0.03
 
 
 class Span(NamedTuple):
@@ -62,7 +62,7 @@ def fade_seams(whole_m: Depth, tile_m: Depth, rows: Span, columns: Span) -> None
             before = whole[span.answered.start - width : span.answered.start, along.answered]
             change = tile[span.kept.start - width : span.kept.start, along.kept] - before
             ramp = np.linspace(0, 1, width + 2, dtype=np.float32)[1:-1, None]
-            before += change * ramp * (np.abs(change) < _ONE_SURFACE * before)
+            before += change * ramp * (np.abs(change) < (SAME_SURFACE - 1) * before)
 
 
 @lru_cache(maxsize=4)

@@ -92,11 +92,10 @@ class Bench:
     def node(self, with_peers: bool, folders: Sequence[Path] = ()) -> None:
         """At 1280x720, on the first of `folders` that is such a camera, or else a simulated one."""
         with self._part("the node"):
-            frame, rig = next(
-                (frame, frame.calibration)
-                for frame in (*map(self._first_frame, folders), pipeline.simulated_azure_kinect())
-                if frame.calibration and frame.calibration.t.any() and frame.rgb.shape[1::-1] == HD
-            )
+            frames = filter(_is_unregistered_hd, map(self._first_frame, folders))
+            frame = next(frames, None) or pipeline.simulated_azure_kinect()
+            rig = frame.calibration
+            assert rig
             node = self.figures["node"] = time_node(
                 self._settings, self.figures["on_gpu"], self._seconds, frame, rig
             )
@@ -140,6 +139,10 @@ class Bench:
             yield
         except ImportError as error:
             self.figures["skipped"][name] = str(error)
+
+
+def _is_unregistered_hd(frame: Inputs) -> bool:
+    return bool(frame.calibration and frame.calibration.t.any() and frame.rgb.shape[1::-1] == HD)
 
 
 _STREAM_ROWS = {
