@@ -1,5 +1,6 @@
 """Exports a network as the one ONNX graph that serves every image size and back end."""
 
+import base64
 import io
 import warnings
 from pathlib import Path
@@ -8,9 +9,10 @@ import onnx
 import torch
 
 from dctnet_ros.model.catalog import GRAPH_SUFFIX, digest
+from dctnet_ros.model.integer_graph import in_integers
 from dctnet_ros.model.layers import Float32Module
 from dctnet_ros.model.network import Network
-from dctnet_ros.model.signature import KEEPS_FP32, Answer
+from dctnet_ros.model.signature import INTEGER_GRAPH, KEEPS_FP32, Answer
 from dctnet_ros.model.weights import load_network
 
 OPSET = 17
@@ -50,6 +52,8 @@ def export_onnx(network: Network, weights_sha256: str = "") -> bytes:
     graph = onnx.load_from_string(buffer.getvalue())
     _mark_float32(graph.graph, network)
     metadata = network.contract().as_metadata() | {"weights_sha256": weights_sha256}
+    if network.allows_int8():
+        metadata[INTEGER_GRAPH] = base64.b64encode(in_integers(buffer.getvalue())).decode()
     onnx.helper.set_model_props(graph, metadata)
     return bytes(graph.SerializeToString())
 

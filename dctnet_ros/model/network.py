@@ -23,11 +23,15 @@ class Network(nn.Module):
     inputs: tuple[str, ...]
     size_multiple: int
     max_magnification = math.inf
-    allows_fp16, allows_int8 = True, False
+    allows_fp16 = True
     tile_margin_px = 0
 
     def contract(self) -> Contract:
         return Contract(*(getattr(self, name) for name in Contract._fields))
+
+    def allows_int8(self) -> bool:
+        """Whether it clips each layer's result to a range that `LEVELS` levels can span."""
+        return False
 
     def config(self) -> dict[str, Any]:
         """The arguments that make another like it."""

@@ -11,7 +11,7 @@ from dctnet_ros.model.levels import Block, Double, Layer, Levels, Sum, levels_of
 from dctnet_ros.model.network import Choice, ChoosingNetwork, Tensors, per_frame
 from dctnet_ros.model.reader import FEATURES, CellReader
 from dctnet_ros.model.scfe import SemiCoupledFeatures
-from dctnet_ros.model.signature import Contract, GraphInputs
+from dctnet_ros.model.signature import GraphInputs
 from dctnet_ros.model.sizes import Sizes
 from dctnet_ros.model.solve import DctSolve
 from dctnet_ros.model.surfaces import SurfaceHead
@@ -54,8 +54,8 @@ class RealtimeDctnet(ChoosingNetwork):
         for name, step in (steps or {}).items():
             levels_of(self)[name].step = step
 
-    def contract(self) -> Contract:
-        return super().contract()._replace(allows_int8=bool(self.rgb_levels.step))
+    def allows_int8(self) -> bool:
+        return bool(self.rgb_levels.step)
 
     def config(self) -> dict[str, Any]:
         steps = {name: levels.step for name, levels in levels_of(self).items()}

@@ -12,6 +12,8 @@ from dctnet_ros.errors import ModelError
 MAX_LAMBDA_GAIN = 4.0
 GRAPH_VERSION = "1"
 LEVELS = 256
+INTEGER_GRAPH = "int8_graph"
+"""The key in a graph's metadata that holds its 8-bit version for a CPU, in Base64."""
 KEEPS_FP32 = "fp32"
 """The description of each graph node that must not run in half precision."""
 
@@ -64,8 +66,6 @@ class Contract(NamedTuple):
     max_magnification: float
     """A frame that is magnified more is reduced to this, and the answer is enlarged."""
     allows_fp16: bool
-    allows_int8: bool = False
-    """Whether its graph clips each layer's result to a range that `LEVELS` levels can span."""
     tile_margin_px: int = 0
     """How much of its surroundings a tile of a frame needs. 0 if frames must stay whole."""
 

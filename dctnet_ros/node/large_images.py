@@ -56,6 +56,10 @@ def settle_memory() -> None:
     """
     gc.collect()
     gc.freeze()
+    return_freed_memory()
+
+
+def return_freed_memory() -> None:
     ctypes.CDLL(None).malloc_trim(0)
 
 

@@ -1,5 +1,6 @@
 """Runs each pair through the Upsampler on the scheduler's threads, and notes what goes wrong."""
 
+import itertools
 import logging
 import math
 import os
@@ -15,7 +16,7 @@ from dctnet_ros.camera.calibration import Calibration
 from dctnet_ros.camera.lens import Camera
 from dctnet_ros.errors import DctnetError, InputError, one_line
 from dctnet_ros.motion.report import StreamReport
-from dctnet_ros.node.large_images import settle_memory
+from dctnet_ros.node.large_images import return_freed_memory, settle_memory
 from dctnet_ros.node.scheduler import Scheduler, Stage
 from dctnet_ros.parallel import MAX_THREADS
 from dctnet_ros.settings import Settings
@@ -30,6 +31,7 @@ logger = logging.getLogger(__name__)
 _FATAL_FAILURES = 10
 _FATAL_FAILING_S = 5.0
 _RECENT_S = 3.0
+_SETTLING_FRAMES = 3  # Setting up a stream takes far more memory than following it.
 
 
 @dataclass
@@ -62,6 +64,7 @@ class Worker:
         self._findings: list[str] = []
         self._finished_s = self._failed_s = -math.inf
         self._failure = ""
+        self._frames = itertools.count(1)
         self._backend_failures_s: list[float] = []
         self._threads: list[threading.Thread] = []
         self._start(partial(self._load, settings))
@@ -143,6 +146,8 @@ class Worker:
                 "without camera_info or points, and the camera's motion is not followed"
             )
         self._findings, self.stream, self._finished_s = findings, result.stream, time.monotonic()
+        if next(self._frames) == _SETTLING_FRAMES:
+            return_freed_memory()
 
     def _attempt(
         self, stage: Stage, work: Callable[[_Progress], None], frame: _Progress

@@ -1,18 +1,15 @@
 """Turns a model's graph into the one that an engine is built from: one size, one precision."""
 
-import tempfile
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 
 import numpy as np
 import onnx
-import onnxruntime
 from onnx import TensorProto, helper, numpy_helper
 
+from dctnet_ros.model.folding import folded
 from dctnet_ros.model.signature import KEEPS_FP32
 from dctnet_ros.runtime.backend import Precision, Size
-from dctnet_ros.runtime.graph import CPU, Graph, options_for
-from dctnet_ros.runtime.integer_graph import convert_to_int8
+from dctnet_ros.runtime.graph import Graph, options_for
 
 _FOLLOW_ALL_INPUTS = {"Add", "Concat"}
 _FOLLOW_FIRST_INPUT = {"MaxPool", "Relu", "Reshape", "Resize", "Sigmoid", "Transpose"}
@@ -20,25 +17,9 @@ _BOUNDS = ("Max", "Min")
 
 
 def engine_graph(graph: Graph, size: Size, precision: Precision) -> onnx.ModelProto:
-    model = _folded(graph, size)
+    model = folded(graph.onnx, options_for(size))
     if precision == "fp16":
         _convert_to_fp16(model.graph)
-    elif precision == "int8":
-        convert_to_int8(model)
-    return model
-
-
-def _folded(graph: Graph, size: Size) -> onnx.ModelProto:
-    """Every shape and DCT basis as a constant. The basic level adds no operator of its own."""
-    options = options_for(size)
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
-    with tempfile.TemporaryDirectory() as folder:
-        options.optimized_model_filepath = str(Path(folder, "folded.onnx"))
-        onnxruntime.InferenceSession(graph.onnx, options, CPU)
-        model = onnx.load(options.optimized_model_filepath)
-    del model.graph.value_info[:]
-    del model.opset_import[:]
-    model.opset_import.extend(onnx.load_from_string(graph.onnx).opset_import)
     for output in model.graph.output:
         rows, columns = output.type.tensor_type.shape.dim
         rows.dim_value, columns.dim_value = size.height, size.width

@@ -1,5 +1,6 @@
 """A model's ONNX graph: the one beside its weights, or else a fresh export."""
 
+import base64
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +9,7 @@ import onnxruntime
 
 from dctnet_ros.errors import ModelError, one_line
 from dctnet_ros.model.catalog import GRAPH_SUFFIX, digest
-from dctnet_ros.model.signature import Contract
+from dctnet_ros.model.signature import INTEGER_GRAPH, Contract
 from dctnet_ros.runtime.backend import Size
 
 CPU = ["CPUExecutionProvider"]
@@ -21,6 +22,8 @@ class Graph:
     """In fp32, with the free dimensions `height` and `width`."""
     contract: Contract
     weights_sha256: str
+    int8_onnx: bytes
+    """Its twin for a CPU, or empty if it has none."""
 
     @classmethod
     def load(cls, path: Path) -> "Graph":
@@ -42,7 +45,10 @@ class Graph:
         try:
             session = onnxruntime.InferenceSession(onnx, options, CPU)
             metadata = session.get_modelmeta().custom_metadata_map
-            return cls(onnx, Contract.from_metadata(metadata), metadata["weights_sha256"])
+            int8_onnx = base64.b64decode(metadata.get(INTEGER_GRAPH, ""))
+            return cls(
+                onnx, Contract.from_metadata(metadata), metadata["weights_sha256"], int8_onnx
+            )
         except Exception as error:  # ONNX Runtime's errors share no narrower base.
             raise ModelError(f"{path} is not a graph of this package: {one_line(error)}") from error
 

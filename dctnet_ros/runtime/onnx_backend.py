@@ -11,7 +11,6 @@ from dctnet_ros.parallel import in_bands, thread_count
 from dctnet_ros.registration.holes import Depth
 from dctnet_ros.registration.resampling import WHOLE, Window
 from dctnet_ros.runtime.backend import Feeds, FixedSizeBackend, Runner, Size
-from dctnet_ros.runtime.engine_graph import engine_graph
 from dctnet_ros.runtime.graph import CPU, Graph, options_for
 from dctnet_ros.runtime.tiles import Span, cut, fade_seams
 
@@ -25,7 +24,7 @@ class OnnxBackend(FixedSizeBackend):
             f"ONNX Runtime {onnxruntime.__version__} on {thread_count()} CPU threads",
             graph.contract,
         )
-        self.precision = "int8" if graph.contract.allows_int8 else "fp32"
+        self.precision = "int8" if graph.int8_onnx else "fp32"
         self._graph = graph
 
     def __call__(self, inputs: GraphInputs, window: Window = WHOLE) -> Answer:
@@ -57,9 +56,7 @@ class OnnxBackend(FixedSizeBackend):
         return answer
 
     def _compile(self, size: Size, callers: int = 1) -> Runner:
-        onnx = self._graph.onnx
-        if self.precision == "int8":
-            onnx = engine_graph(self._graph, size, "int8").SerializeToString()
+        onnx = self._graph.int8_onnx if self.precision == "int8" else self._graph.onnx
         return onnx_runner(onnx, size, callers)
 
 

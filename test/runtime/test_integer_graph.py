@@ -1,11 +1,11 @@
 from collections import Counter
 
 import numpy as np
+import onnx
 import pytest
 
 from dctnet_ros.errors import BackendError
 from dctnet_ros.runtime.backend import Size, as_feeds
-from dctnet_ros.runtime.engine_graph import engine_graph
 from dctnet_ros.runtime.onnx_backend import OnnxBackend, onnx_runner
 from dctnet_ros.runtime.verification import probe_scene
 
@@ -13,7 +13,7 @@ SIZE = Size(320, 240)
 
 
 def test_every_learned_convolution_after_the_stem_runs_on_integers(default_graph):
-    nodes = engine_graph(default_graph, SIZE, "int8").graph.node
+    nodes = onnx.load_from_string(default_graph.int8_onnx).graph.node
     exact = {"solve", "rgb_stem", "interpolation", "interpolation_1"}
     assert all(exact & set(node.name.split("/")) for node in nodes if node.op_type == "Conv")
     assert (

@@ -18,7 +18,7 @@ def test_without_a_gpu_the_default_model_loads_no_large_library():
 import sys
 from dctnet_ros.runtime.select import open_backend
 backend = open_backend()
-print(backend.name, backend.reason, {"torch", "polygraphy"} & set(sys.modules), sep="|")
+print(backend.name, backend.reason, {"torch", "onnx", "polygraphy"} & set(sys.modules), sep="|")
 """
     command = ["env", "CUDA_VISIBLE_DEVICES=", sys.executable, "-c", script]
     name, reason, loaded = subprocess.check_output(command, text=True).strip().split("|")

@@ -11,8 +11,10 @@ from dctnet_ros.runtime.graph import Graph
 
 
 def frame_cost(graph: Graph, size: Size, precision: Precision) -> dict[str, float]:
-    """`tensors_mb` is every intermediate result: an upper bound on writes, since engines fuse."""
-    precision = "fp32" if precision == "int8" else precision  # ONNX can't shape all its operators.
+    """`tensors_mb` is every intermediate result: an upper bound on writes, since engines fuse.
+
+    An int8 graph is counted as fp32.
+    """
     model = engine_graph(graph, size.padded(graph.contract.size_multiple), precision)
     typed = onnx.shape_inference.infer_shapes(model, strict_mode=True).graph
     kinds = {weight.name: weight.data_type for weight in typed.initializer}

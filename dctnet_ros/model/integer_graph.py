@@ -8,9 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
+import onnxruntime
 from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
+from dctnet_ros.model.folding import folded
 from dctnet_ros.model.signature import LEVELS
 
 _LARGEST_WEIGHT = 63
@@ -24,8 +26,9 @@ class _Scale(NamedTuple):
     zero: int
 
 
-def convert_to_int8(model: onnx.ModelProto) -> None:
-    """`model` has its constants folded. Whatever has no clipped result stays in fp32."""
+def in_integers(exported: bytes) -> bytes:
+    """For any size, as `exported` is. Whatever has no clipped result stays in fp32."""
+    model = folded(exported, onnxruntime.SessionOptions())
     graph = model.graph
     rewriter = _Rewriter(graph)
     for node in graph.node:
@@ -42,6 +45,7 @@ def convert_to_int8(model: onnx.ModelProto) -> None:
     ]
     graph.CopyFrom(helper.make_graph(nodes[::-1], graph.name, graph.input, graph.output, constants))
     model.opset_import.append(helper.make_opsetid(_CONTRIB, 1))
+    return bytes(model.SerializeToString())
 
 
 def _int8(name: str) -> str:
