@@ -106,13 +106,11 @@ def register(
     rgb = resized(capture.rgb, plan.size)
     if plan.rectify:
         rgb = plan.rectify(rgb)
-    in_view: NDArray[np.bool_] | None
-    if motion is not None and plan.reprojection.shows(motion, capture.depth_m):
-        placed_m, in_view = plan.reprojection(capture.depth_m, values_m, motion)
-    elif isinstance(plan.place, Reprojection):
-        placed_m, in_view = plan.place(capture.depth_m, values_m)
-    else:
-        placed_m, in_view = plan.place(values_m)
+    placed_m, in_view = (
+        plan.reprojection(capture.depth_m, values_m, motion)
+        if motion is not None and plan.reprojection.shows(motion, capture.depth_m)
+        else plan.place(capture.depth_m, values_m)
+    )
     magnification, window = plan.place.magnification, plan.place.window
     noise = capture.noise, noise_left
     return RegisteredPair(rgb, placed_m, magnification, in_view, plan.camera, *noise, window)

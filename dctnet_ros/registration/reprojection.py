@@ -81,15 +81,22 @@ class Reprojection:
         else:
             inverse = _bridged_inverse(depth_m, too_close)
 
-        scene = values_m, inverse, self._corner_rays, view
-        first, *others = in_bands(self._draw_layer, len(depth_m), scene, most=self._layers)
+        keys, missed = self._z_buffer((values_m, inverse, self._corner_rays, view))
+        measured = keys
+        if missed.size and values_m is not depth_m:  # Fusion must not decide what is thin.
+            measured, missed = self._z_buffer((depth_m, inverse, self._corner_rays, view))
+        restore_thin(measured.view(np.float32), missed, keys.view(np.float32))
+        return keys
+
+    def _z_buffer(self, scene: _Scene) -> tuple[Ints, Reals]:
+        """Its keys, and the samples that cover no pixel."""
+        first, *others = in_bands(self._draw_layer, len(scene[0]), scene, most=self._layers)
         keys, rows, missed = first
         keys[: rows.start] = keys[rows.stop :] = EMPTY
         for layer, rows, more_missed in others:
             np.minimum(keys[rows], layer[rows], out=keys[rows])
             missed = np.concatenate([missed, more_missed])
-        restore_thin(keys.view(np.float32), missed)
-        return keys
+        return keys, missed
 
     def _draw_layer(self, start: int, stop: int, scene: _Scene) -> tuple[Ints, slice, Reals]:
         """A z-buffer of one band's own, its rows that are in use, and the samples that missed."""

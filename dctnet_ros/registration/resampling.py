@@ -31,16 +31,25 @@ class Resampling:
         self._in_view = None if in_view.all() else in_view
 
     def __call__(
-        self, depth_m: NDArray[np.float32]
+        self, depth_m: NDArray[np.float32], values_m: NDArray[np.float32]
     ) -> tuple[NDArray[np.float32], NDArray[np.bool_] | None]:
-        """Depth on the output grid, and where it is in view. It may return `depth_m` itself."""
+        """`values_m` on the output grid, and where it is in view. It may return `values_m` itself.
+
+        `depth_m` decides which samples are too thin to lose.
+        """
         if self._is_identity:
-            return depth_m, None
+            return values_m, None
+        placed_m = self._gather(values_m)
+        if self._shrinks:
+            measured_m = placed_m if values_m is depth_m else self._gather(depth_m)
+            missed = _nearer_than_placed(depth_m, self._u, self._v, measured_m)
+            restore_thin(measured_m, missed, placed_m)
+        return placed_m, self._in_view
+
+    def _gather(self, depth_m: NDArray[np.float32]) -> NDArray[np.float32]:
         placed_m = gather(depth_m, self._rows.clip(0), self._columns.clip(0))
         placed_m[self._rows < 0] = placed_m[:, self._columns < 0] = np.nan
-        if self._shrinks:
-            restore_thin(placed_m, _nearer_than_placed(depth_m, self._u, self._v, placed_m))
-        return placed_m, self._in_view
+        return placed_m
 
 
 def _sample_under_each_pixel(samples: int, pixels: int, offset_px: float) -> NDArray[np.intp]:

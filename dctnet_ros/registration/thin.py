@@ -12,10 +12,13 @@ _ONE_OBJECT = np.float32(1.08)
 
 
 @compiled
-def restore_thin(depth_m: NDArray[np.float32], missed: NDArray[np.float32]) -> None:
+def restore_thin(
+    depth_m: NDArray[np.float32], missed: NDArray[np.float32], values_m: NDArray[np.float32]
+) -> None:
     """Draw each of the `missed` samples (N×3: u, v, z) into the pixel that it falls in.
 
-    Those at the rim of a wider object are left out, so that objects don't grow.
+    Those at the rim of a wider object are left out, so that objects don't grow. `depth_m` decides,
+    and `values_m`, which is that image or its fused twin, gets the same samples.
     """
     height, width = depth_m.shape
     lost = np.zeros(len(missed), np.bool_)
@@ -28,7 +31,7 @@ def restore_thin(depth_m: NDArray[np.float32], missed: NDArray[np.float32]) -> N
         if lost[i]:
             column, row = int(missed[i, 0] + 0.5), int(missed[i, 1] + 0.5)
             if not depth_m[row, column] <= missed[i, 2]:
-                depth_m[row, column] = missed[i, 2]
+                depth_m[row, column] = values_m[row, column] = missed[i, 2]
 
 
 @compiled

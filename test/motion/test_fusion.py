@@ -52,6 +52,15 @@ def test_fusion_moves_no_outline_so_every_measurement_is_still_shown():
         assert erased(upsample.refine(frame).depth_m, measured) == 0
 
 
+@pytest.mark.parametrize("output_scale", [0.15, 0.22, 0.3])
+def test_fusion_loses_no_sample_that_falls_between_the_outputs_pixels(output_scale):
+    upsample = Upsampler()
+    for frame in play(film(room(), Sway(), 12), output_scale=output_scale)[1:]:
+        measured = frame.unfused()
+        assert np.nanmax(frame.pair.depth_m / measured.depth_m) < 1.008
+        assert erased(upsample.refine(frame).depth_m, measured) == 0
+
+
 def test_a_precise_sensors_samples_stay_within_the_guards_margin():
     depths_m = sensed([wall()] * 8, 0.005)
     assert np.abs(fused(depths_m)[-1].depth_m / depths_m[-1] - 1).max() < 0.00701

@@ -15,8 +15,8 @@ FAULT = Path(os.environ["FAULT"])
 compile_soundly = OnnxBackend._compile
 
 
-def compile_with_faults(backend, size):
-    run = compile_soundly(backend, size)
+def compile_with_faults(backend, size, **options):
+    run = compile_soundly(backend, size, **options)
 
     def run_with_faults(feeds):
         while (fault := FAULT.read_text()) == "stall":
