@@ -77,7 +77,7 @@ class Reprojection:
         too_close = np.float32(1 / np.clip(_nearest_measurement(depth_m), *_TOO_CLOSE_RANGE_M))
         if np.argmax(np.abs(t @ R)[:2]):  # The baseline runs down the columns.
             columns_m = np.asarray(cv2.transpose(depth_m), np.float32)
-            inverse = cv2.transpose(_bridged_inverse(columns_m, too_close))
+            inverse = np.asarray(cv2.transpose(_bridged_inverse(columns_m, too_close)), np.float32)
         else:
             inverse = _bridged_inverse(depth_m, too_close)
 
