@@ -19,6 +19,7 @@ from dctnet_ros.motion.report import StreamReport
 from dctnet_ros.node.large_images import return_freed_memory, settle_memory
 from dctnet_ros.node.scheduler import Scheduler, Stage
 from dctnet_ros.parallel import MAX_THREADS
+from dctnet_ros.runtime.halving import rehearse_halving
 from dctnet_ros.settings import Settings
 from dctnet_ros.stream.counters import DROPPED, Counters
 from dctnet_ros.stream.plausibility import Watch, doubts
@@ -187,6 +188,7 @@ def _warm_up(upsample: Upsampler, settings: Settings) -> None:
     prepared = upsample.prepare(rgb, depth_m, calibration, (0.0, 0.0))
     if not upsample.backend.on_gpu:  # TensorRT would build an engine for this size.
         upsample.refine(prepared)
+        rehearse_halving()
     upsample.reset()
     doubts(rgb, depth_m, calibration, settings)
 

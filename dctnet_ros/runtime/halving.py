@@ -14,7 +14,7 @@ from dctnet_ros.camera.noise import Noise
 from dctnet_ros.jit import compiled
 from dctnet_ros.model.signature import Answer
 from dctnet_ros.parallel import in_bands
-from dctnet_ros.registration.holes import Depth, Filled
+from dctnet_ros.registration.holes import Depth, Filled, fill_holes
 from dctnet_ros.registration.runs import find_runs, row_of_flags
 from dctnet_ros.runtime.votes import (
     Colours,
@@ -55,6 +55,13 @@ def double(
     sensed = halved_m, filled.depth_m, filled.squared_px, read_only(rgb), _tolerance(noise)
     in_bands(_choose_surfaces, height, *small, *sensed, large.refined_m)
     return large
+
+
+def rehearse_halving() -> None:
+    """Compiles its loops, so that the first large frame need not wait for them."""
+    filled, noise = fill_holes(np.ones((4, 4), Real)), Noise(0)
+    halved_m, _ = halve(filled, noise)
+    double(Answer(halved_m, halved_m), halved_m, filled, None, noise)
 
 
 def _tolerance(noise: Noise) -> Tolerance:
