@@ -21,6 +21,18 @@ from dctnet_ros.tools.replay.measurement import Measurement, Usage
             {"received/rgb": 4, "pairs": 4, "published": 4, "dropped/unpaired": 2},
             {"unpaired": 5, "not_received": 1},
         ),
+        pytest.param(
+            {"frames_out": 5},
+            {"pairs": 7, "depth_only": 2, "published": 7, "dropped/unpaired": 3},
+            {"not_received": 5},
+            id="all colour came, but some too late",
+        ),
+        pytest.param(
+            {"frames_out": 7, "colors_in": 7, "pairs_in": 7},
+            {"received/rgb": 7, "pairs": 9, "depth_only": 2, "published": 9},
+            {"unpaired": 3},
+            id="the bag has a gap in its colour",
+        ),
     ],
 )
 def test_each_lost_frame_gets_its_cause(sent, counted, lost):

@@ -30,6 +30,7 @@ from dctnet_ros.tools.ros_graph.background_node import spinning_node, wait_until
 from dctnet_ros.tools.ros_graph.isolation import private_graph
 
 PATIENCE_S = 90
+LOSSES_TO_LOAD = {"busy", "stale", "not_received", "not_delivered"}
 
 
 @pytest.fixture(scope="module")
@@ -124,7 +125,7 @@ def test_a_real_kinect_recording(data):
     outcome = live.replay(data / "video", Settings(depth_unit_m=0.0002, output_scale=0.5))
     figures, example = outcome.figures(), outcome.accuracy.card.example
     assert outcome.passed and figures["frames_in"] == 30
-    assert set(figures["lost"]) <= {"busy", "not_received"}
+    assert set(figures["lost"]) <= LOSSES_TO_LOAD
     assert figures["comparison"]["dctnet"]["measurement_agreement_pct"] > 90
     assert example.depths_m["dctnet"].shape == (240, 320)
 

@@ -19,7 +19,7 @@ from dctnet_ros.stream.counters import (
 
 LOSS_CAUSES = {
     "damaged": "the recorded message was damaged",
-    "not_received": "it or its colour image did not reach the node, or overflowed its queue",
+    "not_received": "it or its colour did not reach the node in time, or overflowed its queue",
     **DROP_CAUSES,
     "not_delivered": "the node published it, and it did not arrive",
     "unfinished": "the node still held it when the replay ended",
@@ -161,8 +161,9 @@ class Measurement:
         pairs, published = pairs - alone, max(published - alone, self.frames_out)
         sent = self.frames_in - self.damaged
         unpaired = depths - pairs  # With those that still wait for a partner.
-        # The node can't tell colour that went astray from colour that the bag lacks.
-        orphaned = max(0, min(unpaired - (sent - self.pairs_in), self.colors_in - colors))
+        # The node can't tell colour that is lost or overdue from colour that the bag lacks.
+        missed_colors = self.colors_in if alone else self.colors_in - colors
+        orphaned = max(0, min(unpaired - (sent - self.pairs_in), missed_colors))
         lost = {
             "damaged": self.damaged,
             "not_received": sent - depths + orphaned,
