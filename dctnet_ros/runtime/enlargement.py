@@ -19,7 +19,7 @@ _CLIFF = np.float32(1.02)
 def enlarge(
     answer: Answer, shape: tuple[int, ...], blend: bool, rgbs: tuple[Colours, Colours] | None = None
 ) -> Answer:
-    """Bilinear. Unless `blend`, each pixel on a cliff then takes the depth of one of its sides.
+    """Bilinear, but on a cliff the sides vote. Unless `blend`, each pixel there takes one side.
 
     `rgbs` is the colour image at the small size and at the large. It helps to choose the side.
     """
@@ -27,10 +27,9 @@ def enlarge(
         return answer
     small = [np.ascontiguousarray(image, np.float32) for image in answer]
     enlarged = Answer(*(np.asarray(cv2.resize(image, shape[::-1]), np.float32) for image in small))
-    if not blend:
-        colours = map(read_only, rgbs or (None, None))
-        rows, columns = map(_first_pixels, small[0].shape, shape)
-        in_bands(_steepen, len(rows) - 1, *small, *colours, rows, columns, enlarged.refined_m)
+    colours = map(read_only, rgbs or (None, None))
+    rows, columns = map(_first_pixels, small[0].shape, shape)
+    in_bands(_steepen, len(rows) - 1, blend, *small, *colours, rows, columns, enlarged.refined_m)
     return enlarged
 
 
@@ -45,6 +44,7 @@ def _first_pixels(samples: int, pixels: int) -> NDArray[np.intp]:
 def _steepen(
     start: int,
     stop: int,
+    blend: bool,
     small_m: Depth,
     confidence: Depth,
     small_rgb: Colours,
@@ -75,4 +75,5 @@ def _steepen(
                             levels = difference(rgb, (row, column), small_rgb, (y + i, x + j))
                             say = say_of((below - i, right - j), levels, chances[corner])
                             total_m, votes = total_m + say * corners_m[corner], votes + say
-                        large_m[row, column] = closest(corners_m, total_m / votes)
+                        mean_m = total_m / votes
+                        large_m[row, column] = mean_m if blend else closest(corners_m, mean_m)

@@ -36,12 +36,13 @@ def test_a_dense_answer_blends():
     assert enlarged_m(np.array([[1, 3], [1, 3]]), (3, 3), blend=True)[1, 1] == 2
 
 
+@pytest.mark.parametrize(("blend", "within"), [(False, 1e-6), (True, 0.02)])
 @pytest.mark.parametrize("turns", range(4))
 @pytest.mark.parametrize("edge_px", range(15, 18))
-def test_colour_places_a_cliff_between_two_samples(edge_px, turns):
+def test_colour_places_a_cliff_between_two_samples(edge_px, turns, blend, within):
     truth_m = np.rot90(np.tile(np.where(np.arange(32) < edge_px, 1, 3), (16, 1)), turns)
     rgb = np.repeat(np.uint8(60 * truth_m)[..., None], 3, 2).copy()
     small_m, small_rgb = np.float32(truth_m[2::4, 2::4]), rgb[2::4, 2::4].copy()
     answer = Answer(small_m, np.ones_like(small_m))
-    large_m = enlarge(answer, truth_m.shape, False, (small_rgb, rgb)).refined_m
-    np.testing.assert_allclose(large_m, truth_m, rtol=1e-6)
+    large_m = enlarge(answer, truth_m.shape, blend, (small_rgb, rgb)).refined_m
+    np.testing.assert_allclose(large_m, truth_m, rtol=within)
