@@ -1,5 +1,7 @@
 """The paper's ablations, on the real-time network: every variant learns from the same batches.
 
+The colour fit is not the paper's, and would stand in for the parts under test, so it is left out.
+
 python benchmarks/ablations.py [--steps N] [--json FILE]
 """
 
@@ -35,7 +37,7 @@ class CnnSolve(nn.Module):
         self.layers = DepthReconstruction(2 * SOLVED_CHANNELS, 2 * SOLVED_CHANNELS)
         self.layers.append(nn.Conv2d(2 * SOLVED_CHANNELS, SOLVED_CHANNELS, 3, padding=1))
 
-    def forward(self, depth: Tensor, guide: Tensor, edges: Tensor, gain: Tensor) -> Tensor:
+    def forward(self, depth: Tensor, guide: Tensor, edges: Tensor, gain: Tensor, _: None) -> Tensor:
         return self.layers(torch.cat([depth, gain * edges * guide], 1))
 
 
@@ -73,7 +75,7 @@ def with_fixed_lambda(network: RealtimeDctnet) -> None:
 VARIANTS: dict[str, Callable[[RealtimeDctnet], object]] = {
     "full model": lambda network: None,
     "full model, another seed": lambda network: network.load_state_dict(
-        RealtimeDctnet().state_dict()
+        RealtimeDctnet(fits_colour=False).state_dict()
     ),
     "filters all private": lambda network: with_block(network, SemiCoupledBlock, 0),
     "filters all shared": lambda network: with_block(network, SemiCoupledBlock, COUPLED),
@@ -96,7 +98,7 @@ def main(
     learners = {}
     for name, change in VARIANTS.items():
         torch.manual_seed(recipe.seed)
-        network = RealtimeDctnet()
+        network = RealtimeDctnet(fits_colour=False)
         change(network)
         learners[name] = Learner(network, recipe, device)
     batches = training_batches(simulated(recipe), recipe, 0, device)

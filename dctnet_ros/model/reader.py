@@ -29,7 +29,9 @@ class Cells(NamedTuple):
 
     middle: Tensor
     own: Tensor
-    """The cell's 16 pixels. Only these two know the absolute distance."""
+    """The cell's 16 pixels."""
+    mean: Tensor
+    """Of `own`. Only these three know the absolute distance."""
     noise: Tensor
     spread: Tensor
     """The range of depth around the cell, plus the noise: the unit of `candidates`."""
@@ -111,4 +113,5 @@ class CellReader(nn.Module):
         # The cell's last pixel comes just before the neighbours.
         candidates = torch.cat([samples[:, PIXELS - 1 : PIXELS + self._neighbours], levels], 1)
         error = _SLOW * self.scale_error
-        return Cells(middle - error, own - error, noise, spread, candidates, self.levels(features))
+        depths = middle - error, own - error, mean - error
+        return Cells(*depths, noise, spread, candidates, self.levels(features))

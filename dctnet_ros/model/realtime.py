@@ -6,6 +6,8 @@ from typing import Any
 import torch
 from torch import nn
 
+from dctnet_ros.model.cells import PIXELS
+from dctnet_ros.model.colour_fit import ColourFit
 from dctnet_ros.model.layers import ColourStem
 from dctnet_ros.model.levels import Block, Double, Layer, Levels, Sum, levels_of
 from dctnet_ros.model.network import Choice, ChoosingNetwork, Tensors, per_frame
@@ -47,6 +49,10 @@ class RealtimeDctnet(ChoosingNetwork):
         self.gesa = nn.Sequential(Layer(fine, fine, 3), Layer(fine, solved, signed=True))
         self.depth_to_solve = Layer(fine, solved, signed=True)
         self.rgb_to_solve = Layer(fine, solved, signed=True)
+        if sizes.fits_colour:
+            self.colour_fit, self.with_fit = ColourFit(fine), Sum()
+            self.fit_to_gesa = Layer(PIXELS, fine, signed=True)
+            self.fit_to_solve = Layer(PIXELS, solved, signed=True)
         self.solve, self.solved_levels = DctSolve(solved), Levels(signed=True)
         self.from_solve, self.with_solved = Layer(solved, fine, signed=True), Sum()
         self.reconstruction = _blocks(*sizes.fine, normalised=False)
@@ -65,14 +71,21 @@ class RealtimeDctnet(ChoosingNetwork):
         gain = per_frame(frames["lambda_gain"])
         cells = self.reader(frames)
         depth = self.depth_stem(cells.features)
-        colour = self.rgb_levels(self.rgb_stem(frames["rgb"], gain.clamp(max=1))).to(depth.dtype)
+        rgb, strength = frames["rgb"], gain.clamp(max=1)
+        colour = self.rgb_levels(self.rgb_stem(rgb, strength)).to(depth.dtype)
 
         middle = self.merge(torch.cat(self.scfe(self.depth_down(depth), self.rgb_down(colour)), 1))
         middle = self.from_coarse(self.coarse(self.coarse_down(middle)), middle)
         features = self.from_middle(self.middle(middle), depth)
 
-        edges = self.gesa(self.with_colour(features, colour))
-        solved = self.solve(self.depth_to_solve(features), self.rgb_to_solve(colour), edges, gain)
+        both, guide = self.with_colour(features, colour), self.rgb_to_solve(colour)
+        if self.sizes.fits_colour:
+            fit = self.colour_fit(rgb, strength, cells, features).to(depth.dtype)
+            edges = self.gesa(self.with_fit(both, self.fit_to_gesa(fit)))
+            fitted = self.fit_to_solve(fit)
+        else:
+            edges, fitted = self.gesa(both), None
+        solved = self.solve(self.depth_to_solve(features), guide, edges, gain, fitted)
         solved = self.solved_levels(solved).to(features.dtype)
         features = self.reconstruction(self.with_solved(features, self.from_solve(solved)))
         choice: Choice = self.head(features, solved, cells)

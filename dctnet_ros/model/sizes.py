@@ -13,6 +13,8 @@ class Sizes:
     coarse: tuple[int, int] = (64, 2)
     coupled_blocks: int = 1
     solved_channels: int = 16
+    fits_colour: bool = True
+    """Whether the solve also follows a `ColourFit`, which needs cells as large as sensor pixels."""
     neighbours: int = 12
     """How many sensor pixels around a cell its surfaces are made of, up to 24."""
     max_magnification: float = 4.0

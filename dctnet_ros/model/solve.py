@@ -29,7 +29,7 @@ def _axis_spectrum(size: int, device: torch.device) -> Tensor:
 
 
 class DctSolve(Float32Module):
-    """Minimises ½‖H − L‖² + (λ/2)‖Lap(H) − Lap(R)∘W‖² per channel, with a learned λ.
+    """Minimises ½‖H − L‖² + (λ/2)‖Lap(H − Q) − Lap(R)∘W‖² per channel, with a learned λ.
 
     `as_published` takes the Laplacian that the authors' checkpoints were trained with. It is not
     the one whose spectrum divides the result, so that solve is only close to the minimiser.
@@ -53,8 +53,17 @@ class DctSolve(Float32Module):
             features = torch.cat([first, features, last], axis)
         return functional.conv2d(features, self.kernel, groups=self.channels)
 
-    def forward(self, depth: Tensor, guide: Tensor, edges: Tensor, gain: Tensor) -> Tensor:
-        """L, R and W are B×C×H×W; `gain` is B×1×1×1. λK² would overflow float16."""
+    def forward(
+        self,
+        depth: Tensor,
+        guide: Tensor,
+        edges: Tensor,
+        gain: Tensor,
+        fitted: Tensor | None = None,
+    ) -> Tensor:
+        """L, R, W and Q are B×C×H×W; `gain` is B×1×1×1. λK² would overflow float16."""
+        if fitted is not None:
+            return fitted.float() + self.forward(depth.float() - fitted.float(), guide, edges, gain)
         height, width = depth.shape[2], depth.shape[3]
         weight = gain * self.log_lambda.exp()
         guided = self.laplacian(self.laplacian(guide.float()) * edges.float())

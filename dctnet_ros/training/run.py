@@ -41,7 +41,7 @@ def initial_network(recipe: Recipe) -> Network:
         return PaperDctnet()
     sizes = SIZES[recipe.size.value]
     if recipe.curriculum is Curriculum.bicubic:  # Such truth has detail far below a sensor pixel.
-        sizes = replace(sizes, max_magnification=max(SCALES), tile_margin_px=0)
+        sizes = replace(sizes, max_magnification=max(SCALES), tile_margin_px=0, fits_colour=False)
     return RealtimeDctnet(**asdict(sizes))
 
 

@@ -25,15 +25,15 @@ def test_the_solve_meets_the_normal_equations(seed):
     rng = np.random.default_rng(seed)
     torch.manual_seed(seed)
     height, width = rng.integers(1, 14, 2)
-    depth, guide, edges = torch.rand(3, 1, 2, height, width)
+    images = depth, guide, edges, fitted = torch.rand(4, 1, 2, height, width)
     gain, solve = rng.uniform(0, 4), DctSolve(2).requires_grad_(False)
-    solved = solve(depth, guide, edges, gain)
+    solved = solve(depth, guide, edges, gain, fitted)
     laplacian = dense_laplacian(height, width)
     for channel, weight in enumerate(gain * solve.log_lambda.exp().flatten().numpy()):
-        low, colour, trust = (part[0, channel].flatten().numpy() for part in (depth, guide, edges))
+        low, colour, trust, fit = (part[0, channel].flatten().numpy() for part in images)
         matrix = np.eye(height * width) + weight * laplacian.T @ laplacian
         expected = np.linalg.solve(
-            matrix, low + weight * laplacian.T @ (laplacian @ colour * trust)
+            matrix, low + weight * laplacian.T @ (laplacian @ fit + laplacian @ colour * trust)
         )
         np.testing.assert_allclose(solved[0, channel].flatten(), expected, atol=1e-4)
 

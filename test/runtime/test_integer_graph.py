@@ -16,9 +16,8 @@ def test_every_learned_convolution_after_the_stem_runs_on_integers(default_graph
     nodes = onnx.load_from_string(default_graph.int8_onnx).graph.node
     exact = {"solve", "rgb_stem", "interpolation", "interpolation_1"}
     assert all(exact & set(node.name.split("/")) for node in nodes if node.op_type == "Conv")
-    assert (
-        Counter(node.op_type for node in nodes)["QuantizeLinear"] == 3
-    )  # Depth, colour, the solve.
+    # Depth, colour, the fit of one to the other, and the solve.
+    assert Counter(node.op_type for node in nodes)["QuantizeLinear"] == 4
 
 
 @pytest.mark.parametrize(
