@@ -22,7 +22,7 @@ from dctnet_ros.parallel import in_bands
 
 _LEAST_MAGNIFICATION = 2.0
 """A finer sensor leaves too little doubt about an edge to repay the work."""
-_DOUBTFUL = Real(0.75)
+_DOUBTFUL = Real(0.85)
 _ONE_SURFACE, _AGREEING = Real(0.035), Real(0.02)  # Shares of depth.
 
 _VOTER_PITCH_PX = 2
