@@ -10,7 +10,8 @@ import torch
 from torch.utils.data import DataLoader, Dataset, default_collate
 
 from dctnet_ros.model.network import Tensors
-from dctnet_ros.simulation.fields import Rng
+from dctnet_ros.simulation.fields import Rng, chance
+from dctnet_ros.simulation.rooms import draw_room
 from dctnet_ros.simulation.scenes import draw_scene
 from dctnet_ros.training.bicubic import bicubic_sample
 from dctnet_ros.training.curriculum import sensor_sample
@@ -21,13 +22,15 @@ SAMPLES_PER_SCENE = 4
 STEPS_PER_FRESH_BATCH = 12
 POOL_BATCHES = 256
 SCENE_MARGIN_PX = 64
+ROOM_SHARE = 0.6
 
 SampleSource = Callable[[Rng], list[Sample]]
 
 
 def _simulate(recipe: Recipe, rng: Rng) -> list[Sample]:
     observe = sensor_sample if recipe.curriculum is Curriculum.sensors else bicubic_sample
-    scene = draw_scene(rng, recipe.crop_px + SCENE_MARGIN_PX)
+    draw = draw_room if chance(rng, ROOM_SHARE) else draw_scene
+    scene = draw(rng, recipe.crop_px + SCENE_MARGIN_PX)
     return [observe(rng, *scene, recipe.crop_px) for _ in range(SAMPLES_PER_SCENE)]
 
 
