@@ -4,7 +4,7 @@ from collections import Counter
 from itertools import takewhile
 
 from dctnet_ros.camera.codecs import decode_depth
-from dctnet_ros.recordings import LoadedFrame, Source
+from dctnet_ros.recordings import Frame, LoadedFrame, Source
 from dctnet_ros.recordings.bags import deserialize
 from dctnet_ros.registration.holes import Depth
 from dctnet_ros.stream.health import IMAGE
@@ -32,8 +32,10 @@ class OutputSample:
         eligible = [stamp for stamp, has_truth in stamps if has_truth] or dict(stamps)
         self._places = {stamp: place for place, stamp in enumerate(dict.fromkeys(eligible))}
         self._kept_by_part: Counter[int] = Counter()
+        self._published: set[int] = set()
 
     def offer(self, stamp_ns: int, payload: bytes) -> None:
+        self._published.add(stamp_ns)
         if stamp_ns not in self._places or stamp_ns in self.payloads:
             return
         parts = max(min(MOST_FRAMES, MOST_BYTES // len(payload)) // _NEIGHBOURS, 1)
@@ -43,14 +45,22 @@ class OutputSample:
             self.payloads[stamp_ns] = payload
 
     def score(self) -> Summary:
-        """The recording goes through the pipeline again, to know where its measurements belong."""
+        """The published frames go through the pipeline again, to place their measurements.
+
+        With the lost frames too, it would estimate the camera's motion unlike the node.
+        """
         source, unscored = self._source, dict(self.payloads)
         if not unscored:
             return Summary(Scorecard(source.settings, 0))
 
         def published(loaded: LoadedFrame, _: object) -> tuple[Depth, bool] | None:
-            payload = unscored.pop((loaded.frame.stamps_ns or (0,))[0], None)
+            payload = unscored.pop(_stamp_ns(loaded.frame), None)
             return (decode_depth(deserialize(payload, IMAGE)), True) if payload else None
 
-        frames = source.load(takewhile(lambda _: unscored, source.frames(with_truth=True)))
+        recorded = takewhile(lambda _: unscored, source.frames(with_truth=True))
+        frames = source.load(frame for frame in recorded if _stamp_ns(frame) in self._published)
         return score_frames(source, source.settings.upsampler(), frames, published, len(unscored))
+
+
+def _stamp_ns(frame: Frame) -> int:
+    return frame.stamps_ns[0] if frame.stamps_ns else 0
