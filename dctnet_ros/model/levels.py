@@ -10,6 +10,8 @@ from dctnet_ros.model.signature import LEVELS
 
 _STEPS = [2.0**power for power in range(-9, 3)]
 """Powers of two, by which a graph's reader knows these limits from any others."""
+_ERROR_POWER = 1.5
+"""At 2, a few clipped values outweigh the rounding of all the rest, which moves depth more."""
 
 
 class Levels(nn.Module):
@@ -34,12 +36,13 @@ def levels_of(network: nn.Module) -> dict[str, Levels]:
 
 
 def choose_steps(network: nn.Module, run: Callable[[], object]) -> None:
-    """Gives each `Levels` the step with the least squared error on what `run` passes through it."""
+    """Gives each `Levels` the step with the least error on what `run` passes through it."""
     errors: dict[Levels, Tensor] = defaultdict(lambda: torch.zeros(len(_STEPS)))
 
     def weigh(levels: Levels, _inputs: object, values: Tensor) -> None:
         rounded = ((levels.clipped(values, step) / step).round() * step for step in _STEPS)
-        errors[levels] += torch.stack([(each - values).square().sum() for each in rounded]).cpu()
+        sums = [(each - values).abs().pow(_ERROR_POWER).sum() for each in rounded]
+        errors[levels] += torch.stack(sums).cpu()
 
     hooks = []
     for levels in levels_of(network).values():

@@ -62,13 +62,17 @@ class DctSolve(Float32Module):
         fitted: Tensor | None = None,
     ) -> Tensor:
         """L, R, W and Q are B×C×H×W; `gain` is B×1×1×1. λK² would overflow float16."""
-        if fitted is not None:
-            return fitted.float() + self.forward(depth.float() - fitted.float(), guide, edges, gain)
+        if fitted is None:
+            return self._solve(depth.float(), guide.float(), edges.float(), gain)
+        rest = depth.float() - fitted.float()
+        return fitted.float() + self._solve(rest, guide.float(), edges.float(), gain)
+
+    def _solve(self, depth: Tensor, guide: Tensor, edges: Tensor, gain: Tensor) -> Tensor:
         height, width = depth.shape[2], depth.shape[3]
         weight = gain * self.log_lambda.exp()
-        guided = self.laplacian(self.laplacian(guide.float()) * edges.float())
+        guided = self.laplacian(self.laplacian(guide) * edges)
         rows, columns = dct_basis(height, depth.device), dct_basis(width, depth.device)
         spectrum = _axis_spectrum(height, depth.device)[:, None]
         spectrum = spectrum + _axis_spectrum(width, depth.device)
-        transformed = rows @ ((weight * guided + depth.float()) @ columns.T)
+        transformed = rows @ ((weight * guided + depth) @ columns.T)
         return rows.T @ (transformed / (1 + weight * (spectrum * spectrum))) @ columns
