@@ -1,5 +1,7 @@
 """Depth as colour predicts it: around each cell, the linear function of colour that fits best."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -30,11 +32,24 @@ def _eliminate(equations: Tensor) -> tuple[Tensor, Tensor]:
     return first, others[:, :, 1:] - others[:, :, :1] * first
 
 
-class Regression(Float32Module):
-    """Ridge regression over 3×3 cells, as in the guided filter (He et al., 2010).
+def products(colour: Tensor, depth: Tensor, weight: Tensor | float = 1.0) -> Tensor:
+    """The 20 channels whose sums over a window are the equations of a regression there."""
+    known = torch.cat([torch.ones_like(depth), colour], 1)
+    return ((weight * known).unsqueeze(2) * torch.cat([known, depth], 1).unsqueeze(1)).flatten(1, 2)
 
-    It is fitted to the cells' means, because a sensor pixel mixes depths as a mean mixes colours.
-    """
+
+class Line(NamedTuple):
+    """Depth as a linear function of colour. Each part is B×C×h×w."""
+
+    slopes: Tensor
+    at_black: Tensor
+    mean_colour: Tensor
+    variance: Tensor
+    """Of the colours, times their total weight."""
+
+
+class Ridge(Float32Module):
+    """Ridge regression in a sliding window, as in the guided filter (He et al., 2010)."""
 
     identity: Tensor
 
@@ -42,20 +57,10 @@ class Regression(Float32Module):
         super().__init__()
         self.register_buffer("identity", torch.eye(3, 4)[..., None, None], persistent=False)
 
-    def forward(
-        self, rgb: Tensor, strength: Tensor, depth: Tensor, weight: Tensor, damping: Tensor
-    ) -> Tensor:
-        """How far each pixel's predicted depth is from its cell's `depth`, as B×16×h×w.
-
-        `rgb` is B×H×W×3 in 0–255, and a `strength` (B×1×1×1) of 0 ignores it. The rest are
-        B×1×h×w. `damping` is the ridge, as a share of the colours' variance.
-        """
-        colours = _colours_by_cell(rgb)
-        means = channel_sum(colours.flatten(2, 3)).reshape(-1, 3, *depth.shape[2:])
-        known = torch.cat([torch.ones_like(depth), means * (strength / PIXELS)], 1)
-        products = (weight * known).unsqueeze(2) * torch.cat([known, depth], 1).unsqueeze(1)
-        sums = functional.avg_pool2d(products.flatten(1, 2), 3, 1, 1)
-        sums = sums.reshape(-1, 4, 5, *depth.shape[2:])
+    def line(self, products: Tensor, window: int, damping: Tensor | float) -> Line:
+        """`damping` is the ridge, as a share of the colours' variance."""
+        sums = functional.avg_pool2d(products, window, 1, window // 2)
+        sums = sums.reshape(-1, 4, 5, *products.shape[2:])
         centre, equations = _eliminate(sums)
         variance = equations[:, 0, :1] + equations[:, 1, 1:2] + equations[:, 2, 2:3]
         ridge = NOISE_VARIANCE * sums[:, 0, :1] + damping * variance
@@ -63,10 +68,27 @@ class Regression(Float32Module):
         for _ in range(3):
             solved, others = _eliminate(equations)
             equations = torch.cat([others, solved], 1)
-        slopes = equations[:, :, 0]
-        at_black = centre[:, 0, 3:] - depth - channel_sum(slopes * centre[:, 0, :3])
-        terms = colours * (slopes * strength).unsqueeze(1)
-        return channel_sum(terms.flatten(0, 1)).reshape(-1, PIXELS, *depth.shape[2:]) + at_black
+        slopes, mean = equations[:, :, 0], centre[:, 0, :3]
+        return Line(slopes, centre[:, 0, 3:] - channel_sum(slopes * mean), mean, variance)
+
+
+class Regression(Ridge):
+    """Fits the means of 3×3 cells, because a sensor pixel mixes depths as a mean mixes colours."""
+
+    def forward(
+        self, rgb: Tensor, strength: Tensor, depth: Tensor, weight: Tensor, damping: Tensor
+    ) -> Tensor:
+        """How far each pixel's predicted depth is from its cell's `depth`, as B×16×h×w.
+
+        `rgb` is B×H×W×3 in 0–255, and a `strength` (B×1×1×1) of 0 ignores it. The rest are
+        B×1×h×w.
+        """
+        colours = _colours_by_cell(rgb)
+        means = channel_sum(colours.flatten(2, 3)).reshape(-1, 3, *depth.shape[2:])
+        line = self.line(products(means * (strength / PIXELS), depth, weight), 3, damping)
+        terms = colours * (line.slopes * strength).unsqueeze(1)
+        by_colour = channel_sum(terms.flatten(0, 1)).reshape(-1, PIXELS, *depth.shape[2:])
+        return by_colour + (line.at_black - depth)
 
 
 class ColourFit(nn.Module):

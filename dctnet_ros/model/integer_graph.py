@@ -13,10 +13,8 @@ from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
 from dctnet_ros.model.folding import folded
-from dctnet_ros.model.signature import LEVELS
+from dctnet_ros.model.signature import LARGEST_WEIGHT, LEVELS
 
-_LARGEST_WEIGHT = 63
-"""With any more, sums overflow on processors that have only AVX2."""
 _ONLY_MOVE_VALUES = {"Reshape", "Split", "Transpose"}
 _CONTRIB = "com.microsoft"
 
@@ -90,7 +88,7 @@ class _Rewriter:
         if maker.op_type == "Conv" and maker.input[0] in self._scales:
             features, kernel, bias = maker.input
             weights = self.constants[kernel]
-            steps = np.maximum(np.abs(weights).max((1, 2, 3)), 1e-4) / _LARGEST_WEIGHT
+            steps = np.maximum(np.abs(weights).max((1, 2, 3)), 1e-4) / LARGEST_WEIGHT
             whole = np.round(weights / steps[:, None, None, None]).astype(np.int8)
             whole_bias = np.round(self.constants[bias] / (steps * self._scales[features].step))
             described = self._stored(whole, steps, np.zeros(len(steps), np.int8))

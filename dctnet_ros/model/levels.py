@@ -1,17 +1,9 @@
 """Layers whose every result can be one of 256 levels, so that a CPU can run them in 8 bits."""
 
-from collections import defaultdict
-from collections.abc import Callable
-
 import torch
 from torch import Tensor, nn
 
 from dctnet_ros.model.signature import LEVELS
-
-_STEPS = [2.0**power for power in range(-9, 3)]
-"""Powers of two, by which a graph's reader knows these limits from any others."""
-_ERROR_POWER = 1.5
-"""At 2, a few clipped values outweigh the rounding of all the rest, which moves depth more."""
 
 
 class Levels(nn.Module):
@@ -33,26 +25,6 @@ class Levels(nn.Module):
 
 def levels_of(network: nn.Module) -> dict[str, Levels]:
     return {name: part for name, part in network.named_modules() if isinstance(part, Levels)}
-
-
-def choose_steps(network: nn.Module, run: Callable[[], object]) -> None:
-    """Gives each `Levels` the step with the least error on what `run` passes through it."""
-    errors: dict[Levels, Tensor] = defaultdict(lambda: torch.zeros(len(_STEPS)))
-
-    def weigh(levels: Levels, _inputs: object, values: Tensor) -> None:
-        rounded = ((levels.clipped(values, step) / step).round() * step for step in _STEPS)
-        sums = [(each - values).abs().pow(_ERROR_POWER).sum() for each in rounded]
-        errors[levels] += torch.stack(sums).cpu()
-
-    hooks = []
-    for levels in levels_of(network).values():
-        levels.step = 0.0
-        hooks.append(levels.register_forward_hook(weigh))
-    run()
-    for hook in hooks:
-        hook.remove()
-    for levels, error in errors.items():
-        levels.step = _STEPS[int(error.argmin())]
 
 
 class Layer(nn.Sequential):

@@ -12,6 +12,7 @@ from dctnet_ros.model.layers import ColourStem
 from dctnet_ros.model.levels import Block, Double, Layer, Levels, Sum, levels_of
 from dctnet_ros.model.network import Choice, ChoosingNetwork, Tensors, per_frame
 from dctnet_ros.model.reader import FEATURES, CellReader
+from dctnet_ros.model.review import Review
 from dctnet_ros.model.scfe import SemiCoupledFeatures
 from dctnet_ros.model.signature import GraphInputs
 from dctnet_ros.model.sizes import Sizes
@@ -57,6 +58,8 @@ class RealtimeDctnet(ChoosingNetwork):
         self.from_solve, self.with_solved = Layer(solved, fine, signed=True), Sum()
         self.reconstruction = _blocks(*sizes.fine, normalised=False)
         self.head = SurfaceHead(fine, solved, self.reader.candidate_count)
+        if sizes.review:
+            self.review = Review(fine, *sizes.review)
         for name, step in (steps or {}).items():
             levels_of(self)[name].step = step
 
@@ -89,4 +92,6 @@ class RealtimeDctnet(ChoosingNetwork):
         solved = self.solved_levels(solved).to(features.dtype)
         features = self.reconstruction(self.with_solved(features, self.from_solve(solved)))
         choice: Choice = self.head(features, solved, cells)
+        if self.sizes.review:
+            choice = self.review(choice, features, cells.spread, rgb, strength, frames["measured"])
         return choice

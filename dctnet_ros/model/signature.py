@@ -12,6 +12,8 @@ from dctnet_ros.errors import ModelError
 MAX_LAMBDA_GAIN = 4.0
 GRAPH_VERSION = "1"
 LEVELS = 256
+LARGEST_WEIGHT = 63
+"""In a CPU's integer graph. With any more, sums overflow on processors that have only AVX2."""
 INTEGER_GRAPH = "int8_graph"
 """The key in a graph's metadata that holds its 8-bit version for a CPU, in Base64."""
 KEEPS_FP32 = "fp32"

@@ -13,6 +13,8 @@ class Sizes:
     coarse: tuple[int, int] = (64, 2)
     coupled_blocks: int = 1
     solved_channels: int = 16
+    review: tuple[int, int] | None = None
+    """Of a `Review`, on a grid of 2×2 pixels. It is too slow for a CPU."""
     fits_colour: bool = True
     """Whether the solve also follows a `ColourFit`, which needs cells as large as sensor pixels."""
     neighbours: int = 12
@@ -25,5 +27,5 @@ class Sizes:
 
 SIZES = {
     "default": Sizes(),
-    "large": Sizes((64, 3), (96, 2), (128, 3), solved_channels=32, neighbours=24, tile_margin_px=0),
+    "large": Sizes((48, 1), (64, 2), (96, 3), review=(32, 4), tile_margin_px=0),
 }

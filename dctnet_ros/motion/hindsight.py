@@ -22,13 +22,12 @@ from dctnet_ros.parallel import in_bands
 
 _LEAST_MAGNIFICATION = 2.0
 """A finer sensor leaves too little doubt about an edge to repay the work."""
-_DOUBTFUL = Real(0.85)
+_DOUBTFUL = Real(0.9)
 _ONE_SURFACE, _AGREEING = Real(0.035), Real(0.02)  # Shares of depth.
 
-_VOTER_PITCH_PX = 2
 _LIKE_COLOR = Real(16)
 """Levels of difference, summed over the channels, that noise and blur explain."""
-_PAST_FRAMES = Real(6)
+_PAST_FRAMES = Real(3)
 """How many frames' weight the past has, where its colour matches."""
 _LEAST_LIKENESS = Real(0.3)
 """At this total likeness of its nine voters, it has half that weight."""
@@ -238,7 +237,7 @@ def _tally(
     for i in range(pixels.size):
         own[i] = looks[np.uint64(pixels[i])]
     for voter in range(9):
-        offset = _VOTER_PITCH_PX * ((voter // 3 - 1) * width + voter % 3 - 1)
+        offset = (voter // 3 - 1) * width + voter % 3 - 1
         for i in range(pixels.size):
             at = np.uint64(places[i] + offset)
             voters_m[i], voters[i] = past[0][at], past[1][at]

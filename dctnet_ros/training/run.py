@@ -13,7 +13,6 @@ from tqdm import tqdm
 from dctnet_ros.errors import InputError, ModelError
 from dctnet_ros.model.catalog import GRAPH_SUFFIX, WEIGHTS_SUFFIX, resolve
 from dctnet_ros.model.export import write_graph
-from dctnet_ros.model.levels import choose_steps
 from dctnet_ros.model.network import Network
 from dctnet_ros.model.paper import PaperDctnet
 from dctnet_ros.model.realtime import RealtimeDctnet
@@ -25,6 +24,7 @@ from dctnet_ros.training.bicubic import SCALES
 from dctnet_ros.training.learner import Learner, training_device
 from dctnet_ros.training.losses import error_against_nearest
 from dctnet_ros.training.recipe import Architecture, Curriculum, ModelSize, Recipe
+from dctnet_ros.training.rounding import prepare_for_integers
 
 logger = logging.getLogger(__name__)
 
@@ -111,8 +111,9 @@ def train(
                 _save(learner, recipe, step + 1, out, checkpoint)
                 progress.set_postfix(error_against_nearest(learner.network, held_out))
                 saved_at = time.monotonic()
-    if isinstance(learner.network, RealtimeDctnet) and recipe.curriculum is Curriculum.sensors:
-        choose_steps(learner.network, lambda: error_against_nearest(learner.network, held_out))
+    is_for_cpu = learner.network.tile_margin_px > 0
+    if is_for_cpu and recipe.curriculum is Curriculum.sensors:
+        prepare_for_integers(learner.network, held_out)
     _save(learner, recipe, recipe.steps, out, checkpoint)
     write_graph(out)
     checkpoint.unlink()

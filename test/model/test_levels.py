@@ -1,19 +1,7 @@
-import pytest
 import torch
 from torch.nn import functional
 
-from dctnet_ros.model.levels import Double, Levels, choose_steps
-
-
-@pytest.mark.parametrize("signed", [False, True])
-@pytest.mark.parametrize("step", [1 / 128, 1 / 8, 2])
-def test_the_chosen_step_is_the_one_whose_levels_the_values_lie_on(signed, step):
-    levels = Levels(signed).eval()
-    levels.step = 1 / 512  # An earlier choice must not clip what is measured.
-    values = step * (torch.arange(256.0) - 128 * signed)
-    choose_steps(levels, lambda: levels(values))
-    assert levels.step == step
-    assert levels(torch.tensor([-1e4, 1e4])).tolist() == values[[0, -1]].tolist()
+from dctnet_ros.model.levels import Double, Levels
 
 
 def test_training_clips_nothing():
