@@ -16,7 +16,7 @@ class Checkpoint(NamedTuple):
 
 
 GRAPH_SUFFIX, WEIGHTS_SUFFIX = ".onnx", ".safetensors"
-SHIPPED_MODELS = ("default", "clean")
+SHIPPED_MODELS = ("default", "large", "clean")
 PAPER_CHECKPOINTS = {
     "paper-x4": Checkpoint(
         "DCTNet_4X.pth", "383745e7223d0b2c869ff0eb512c411cf66344c88c2b633fb82610b2a0b0f319"

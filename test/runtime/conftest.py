@@ -19,6 +19,11 @@ def default_graph():
 
 
 @pytest.fixture(scope="session")
+def large_graph():
+    return Graph.load(resolve("large"))
+
+
+@pytest.fixture(scope="session")
 def paper_graph(random_paper_weights):
     return Graph.load(random_paper_weights)
 

@@ -43,7 +43,7 @@ def rounding_runner(model):
     return onnx_runner(model.SerializeToString(), SIZE)
 
 
-@pytest.fixture(params=["default_graph", "paper_graph"])
+@pytest.fixture(params=["default_graph", "large_graph", "paper_graph"])
 def graph(request):
     return request.getfixturevalue(request.param)
 
@@ -84,9 +84,10 @@ def test_the_learned_convolutions_alone_go_to_fp16(default_graph):
         assert (node in halves) == exact.isdisjoint(node.name.split("/"))
 
 
-def test_the_fp16_graph_passes_the_check_that_an_engine_must_pass(default_graph):
-    half = rounding_runner(engine_graph(default_graph, SIZE, "fp16"))
-    full = onnx_runner(default_graph.onnx, SIZE)
+@pytest.mark.parametrize("graph", ["default_graph", "large_graph"], indirect=True)
+def test_the_fp16_graph_passes_the_check_that_an_engine_must_pass(graph):
+    half = rounding_runner(engine_graph(graph, SIZE, "fp16"))
+    full = onnx_runner(graph.onnx, SIZE)
     for feeds in probes(SIZE):
         assert not np.array_equal(half(feeds), full(feeds))
         require_agreement(half(feeds), full(feeds))
