@@ -140,7 +140,8 @@ def test_frames_that_wait_through_a_pause_are_dropped(node):
     node.process.popen.send_signal(signal.SIGCONT)
     node.wait_for(lambda: max(node.listener.received["image"]) > queued[-1], send)
     assert not any(map(node.listener.has, queued))
-    assert node.counters()["dropped/stale"] - stale_before >= 3
+    # The first status to arrive may be the overdue one, from before the frames were read.
+    node.wait_for(lambda: node.counters()["dropped/stale"] - stale_before >= 3)
 
 
 def test_missing_depth_is_named_and_its_old_frames_are_never_used(node):
