@@ -25,7 +25,7 @@ def _blocks(channels: int, count: int, normalised: bool = True) -> nn.Sequential
 
 
 class RealtimeDctnet(ChoosingNetwork):
-    """Colour's fine edges reach the answer through the solve alone. A gain of 0 ignores colour."""
+    """Colour's fine edges reach the answer through the solve and any `Review`, except at gain 0."""
 
     architecture = "realtime"
     inputs = GraphInputs._fields
