@@ -20,6 +20,8 @@ _RECENT_S = 2.0
 _REPORTS_REMEMBERED, _TOO_MANY_RESTARTS = 5, 4
 # After a pause, what queued up meanwhile arrives in a burst. It shows by how far its stamps lag.
 _PAUSE_S, _BURST_S, _STALE_LAG_S = 1.0, 1.0, 0.5
+_RESEND_S = 4.0
+"""The burst may be this late, since DDS can wait for its next heartbeat to send it again."""
 
 
 class Intake:
@@ -41,7 +43,8 @@ class Intake:
         self._counted_unpaired = 0
         self._reports = deque([(self.pairer.drops.copy(), 0)], maxlen=_REPORTS_REMEMBERED)
         self._paired_s = self._first_depth_s = self._awake_s = math.inf
-        self._alone_s = self._resumed_s = -math.inf
+        self._alone_s = -math.inf
+        self._burst_ends_s = {"rgb": -math.inf, "depth": -math.inf}
         self._delays_s: dict[str, float] = {}
         self._last_rgb: Any = None
         self._held: Pair | None = None
@@ -54,7 +57,8 @@ class Intake:
         now_s = self.heard_s[role] = self._wake()
         self._counters.count(RECEIVED + role)
         delay_s = now_s - stamp_ns(image) / 1e9
-        is_in_burst = now_s - self._resumed_s < _BURST_S
+        self._burst_ends_s[role] = min(self._burst_ends_s[role], now_s + _BURST_S)
+        is_in_burst = now_s < self._burst_ends_s[role]
         if is_in_burst and delay_s > self._delays_s.get(role, -math.inf) + _STALE_LAG_S:
             for key in (PAIRS, DROPPED + "stale"):  # Or it would seem to have had no partner.
                 self._counters.count(key, role == "depth")
@@ -103,7 +107,9 @@ class Intake:
         """The time. If this process has been paused, nothing that it holds is of any use."""
         now_s = self._clock()
         if now_s - self._awake_s > _PAUSE_S:
-            self._resumed_s, self._held = now_s, None
+            for role in self._burst_ends_s:
+                self._burst_ends_s[role] = now_s + _BURST_S + _RESEND_S * (role in self._delays_s)
+            self._held = None
             self.pairer.clear()
         self._awake_s = now_s
         return now_s

@@ -108,3 +108,11 @@ def test_frames_that_queued_up_in_a_pause_are_dropped(queued_from_s):
     assert (run.at_s - run.stamps_s).max() < 0.1
     assert len(run.outputs) == 60 + 30
     assert run.counters.snapshot()["dropped/stale"] == 5
+
+
+def test_queued_frames_are_dropped_too_if_dds_sends_them_again_late():
+    streams = [stream(role, 30, 2) + stream(role, 30, 12, 11.03) for role in IMAGES]
+    queued = [(11.0, role, 2 + frame / 30) for role in IMAGES for frame in range(5)]
+    run = Run(*streams, queued, paused_s=(2, 8))
+    assert (run.at_s - run.stamps_s).max() < 0.1
+    assert run.counters.snapshot()["dropped/stale"] == 5

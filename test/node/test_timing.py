@@ -138,10 +138,12 @@ def test_frames_that_wait_through_a_pause_are_dropped(node):
     queued = [send() for _ in range(3)]
     time.sleep(2)
     node.process.popen.send_signal(signal.SIGCONT)
+    # DDS may deliver late, and more frames would push the queued ones out of its history of five.
+    send()
+    wait_until(lambda: node.counters()["dropped/stale"] - stale_before >= 3, 10)
     node.wait_for(lambda: max(node.listener.received["image"]) > queued[-1], send)
     assert not any(map(node.listener.has, queued))
-    # The first status to arrive may be the overdue one, from before the frames were read.
-    node.wait_for(lambda: node.counters()["dropped/stale"] - stale_before >= 3)
+    assert node.counters()["dropped/stale"] - stale_before >= 3
 
 
 def test_missing_depth_is_named_and_its_old_frames_are_never_used(node):
