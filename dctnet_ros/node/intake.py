@@ -43,7 +43,7 @@ class Intake:
         self._counted_unpaired = 0
         self._reports = deque([(self.pairer.drops.copy(), 0)], maxlen=_REPORTS_REMEMBERED)
         self._paired_s = self._first_depth_s = self._awake_s = math.inf
-        self._alone_s = -math.inf
+        self._alone_s = self._paused_s = -math.inf
         self._burst_ends_s = {"rgb": -math.inf, "depth": -math.inf}
         self._delays_s: dict[str, float] = {}
         self._last_rgb: Any = None
@@ -59,7 +59,7 @@ class Intake:
         delay_s = now_s - stamp_ns(image) / 1e9
         self._burst_ends_s[role] = min(self._burst_ends_s[role], now_s + _BURST_S)
         is_in_burst = now_s < self._burst_ends_s[role]
-        if is_in_burst and delay_s > self._delays_s.get(role, -math.inf) + _STALE_LAG_S:
+        if is_in_burst and self._has_waited(role, delay_s, now_s):
             for key in (PAIRS, DROPPED + "stale"):  # Or it would seem to have had no partner.
                 self._counters.count(key, role == "depth")
             return
@@ -103,13 +103,19 @@ class Intake:
         ]
         return [problem for problem in problems if problem]
 
+    def _has_waited(self, role: str, delay_s: float, now_s: float) -> bool:
+        """Whether an image may have queued up. A lag that the pause can't explain is a clock's."""
+        if role not in self._delays_s:
+            return True
+        return _STALE_LAG_S < delay_s - self._delays_s[role] < now_s - self._paused_s + _RESEND_S
+
     def _wake(self) -> float:
         """The time. If this process has been paused, nothing that it holds is of any use."""
         now_s = self._clock()
         if now_s - self._awake_s > _PAUSE_S:
             for role in self._burst_ends_s:
                 self._burst_ends_s[role] = now_s + _BURST_S + _RESEND_S * (role in self._delays_s)
-            self._held = None
+            self._paused_s, self._held = self._awake_s, None
             self.pairer.clear()
         self._awake_s = now_s
         return now_s

@@ -110,6 +110,13 @@ def test_frames_that_queued_up_in_a_pause_are_dropped(queued_from_s):
     assert run.counters.snapshot()["dropped/stale"] == 5
 
 
+def test_a_clock_that_goes_back_after_a_pause_does_not_make_frames_stale():
+    before = [(1.0, "rgb", 3601.0), (1.0, "depth", 3700.0)]  # These are not published.
+    after = [stream(role, 30, 10.5, 10) for role in IMAGES]
+    run = Run(before, *after, paused_s=(1, 8))
+    assert len(run.outputs) == 15
+
+
 def test_queued_frames_are_dropped_too_if_dds_sends_them_again_late():
     streams = [stream(role, 30, 2) + stream(role, 30, 12, 11.03) for role in IMAGES]
     queued = [(11.0, role, 2 + frame / 30) for role in IMAGES for frame in range(5)]
